@@ -1,0 +1,2 @@
+// Package rewrite works out edits to Python code: bytes in, bytes out.
+package rewrite
