@@ -1,0 +1,35 @@
+// Package deflate writes gzip streams whose bytes depend on the input alone.
+//
+// A patch layer must have the same digest on every machine and under every
+// version of layerpatch. The output of compress/gzip changes between Go
+// releases, and floating-point heuristics differ between processors, so this
+// encoder uses integers only and is frozen: every constant and every tie-break
+// in it is part of its output. Do not tune it.
+package deflate
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+)
+
+const (
+	// header names no file, time or operating system (RFC 1952, 2.3).
+	header = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
+
+	// blockTokens is how many tokens share one pair of Huffman codes.
+	blockTokens = 1 << 15
+)
+
+// Gzip returns data compressed as a single gzip member.
+func Gzip(data []byte) []byte {
+	w := bitWriter{out: append(make([]byte, 0, len(data)/4+64), header...)}
+	m := matcher{data: data}
+	tokens := make([]token, 0, min(len(data), blockTokens))
+	for final := false; !final; {
+		tokens = m.appendTokens(tokens[:0], blockTokens)
+		final = m.pos == len(data)
+		w.block(tokens, final)
+	}
+	out := binary.LittleEndian.AppendUint32(w.finish(), crc32.ChecksumIEEE(data))
+	return binary.LittleEndian.AppendUint32(out, uint32(len(data)))
+}
