@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Installs what the tests and the benchmark need and this machine lacks.
+# For Debian 12, as root, with Go and micromamba on PATH.
+set -euo pipefail
+
+debian=(
+	buildah ca-certificates curl debootstrap docker-registry gcc git isal libc6-dev
+	patch pigz python3 skopeo time umoci zstd
+)
+conda=(actionlint=1.7.12 cosign=3.0.4 crane=0.21.6 golangci-lint=2.12.2 syft=1.44.0)
+regclient=v0.12.0
+bin=/usr/local/bin
+conda_prefix=/opt/layerpatch-tools
+
+have() { command -v "$1" >/dev/null; }
+
+if ! have micromamba; then
+	cat >&2 <<-END
+		micromamba is not on PATH. It fetches the linter and the PyTorch builds under test.
+		It is one file: take it from the Mamba project's releases, or bin/micromamba from
+		conda-forge's micromamba package, put it in $bin, and run this again.
+	END
+	exit 1
+fi
+
+missing=()
+for package in "${debian[@]}"; do
+	[[ $(dpkg-query --show --showformat '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+done
+if ((${#missing[@]})); then
+	apt-get update -qq
+	DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+fi
+
+missing=()
+for spec in "${conda[@]}"; do
+	have "${spec%=*}" || missing+=("${spec%=*}")
+done
+if ((${#missing[@]})); then
+	micromamba create --yes --quiet --prefix "$conda_prefix" --override-channels --channel conda-forge "${conda[@]}"
+	for program in "${missing[@]}"; do
+		ln -sf "$conda_prefix/bin/$program" "$bin/"
+	done
+fi
+
+for program in regctl regsync; do
+	have "$program" || GOBIN=$bin go install "github.com/regclient/regclient/cmd/$program@$regclient"
+done
