@@ -1,0 +1,194 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+	"github.com/rs/zerolog"
+)
+
+// A fileReader reads a layout or an archive. It goes by what it finds and not
+// by the transport's name, since Docker's archives are now layouts too.
+type fileReader struct {
+	files  fileTree
+	name   string // of the image to resolve
+	index  fileIndex
+	docker bool // there is a manifest.json
+
+	// aliases holds the blobs that are not files under blobs/, as a function
+	// that opens each: a layer of an old Docker archive, or a manifest made here.
+	aliases sync.Map
+}
+
+func newFileReader(ctx context.Context, files fileTree) (*fileReader, error) {
+	r := &fileReader{files: files, docker: treeHas(files, dockerManifestFile)}
+	_, isArchive := files.(*tarTree)
+	legacy := isArchive && r.docker
+	_, err := readJSONFile(files, ociIndexFile, &r.index)
+	switch absent := errors.Is(err, ErrNotFound); {
+	case absent && !isArchive:
+		return nil, fmt.Errorf("no OCI layout: %w", err)
+	case absent && !legacy:
+		return nil, fmt.Errorf("not an image archive: it has neither %s nor %s", ociIndexFile, dockerManifestFile)
+	case err != nil && !absent:
+		return nil, err
+	case legacy:
+		if err := r.readDockerManifest(ctx); err != nil {
+			return nil, fmt.Errorf("%s: %w", dockerManifestFile, err)
+		}
+	}
+	return r, nil
+}
+
+func (r *fileReader) blobs() blobSource {
+	return func(digest v1.Hash) (treeFile, error) {
+		if open, ok := r.aliases.Load(digest); ok {
+			return open.(func() (treeFile, error))()
+		}
+		return treeBlobs(r.files)(digest)
+	}
+}
+
+// invent serves v as a manifest that the files do not hold.
+func (r *fileReader) invent(mediaType types.MediaType, v any) (v1.Descriptor, error) {
+	raw, err := json.Marshal(v)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	digest, size, err := v1.SHA256(bytes.NewReader(raw))
+	r.aliases.Store(digest, func() (treeFile, error) { return memoryFile(raw), nil })
+	return v1.Descriptor{MediaType: mediaType, Digest: digest, Size: size}, err
+}
+
+func (r *fileReader) resolve(ctx context.Context) (v1.Descriptor, error) {
+	find := r.index.find
+	if strings.HasPrefix(r.name, "@") {
+		find = r.findDigest
+	}
+	desc, err := find(r.name)
+	if err != nil {
+		return desc, err
+	}
+	saved, err := r.savedPart(ctx, desc)
+	if err == nil && saved.Digest != desc.Digest {
+		zerolog.Ctx(ctx).Info().Stringer("index", desc.Digest).
+			Msg("the archive holds only part of its index; using the platforms that were saved")
+	}
+	return saved, err
+}
+
+// readAs returns the digest that resolve gives for an entry's digest, which is
+// the one that a caller knows when it writes back to its source.
+func (r *fileReader) readAs(ctx context.Context, digest v1.Hash) v1.Hash {
+	if desc, err := r.findDigest("@" + digest.String()); err == nil {
+		if saved, err := r.savedPart(ctx, desc); err == nil {
+			return saved.Digest
+		}
+	}
+	return digest
+}
+
+// findDigest returns the manifest "@DIGEST", which may be one platform of an index.
+func (r *fileReader) findDigest(name string) (v1.Descriptor, error) {
+	digest, err := v1.NewHash(name[1:])
+	if err != nil {
+		return v1.Descriptor{}, fmt.Errorf("invalid digest %q", name[1:])
+	}
+	for _, entry := range r.index.entries {
+		if entry.Digest == digest {
+			return bareDescriptor(entry.Descriptor), nil
+		}
+	}
+	present, _, err := r.blobs().walk(r.index.descriptors()...)
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	for _, desc := range present {
+		if desc.Digest == digest && (desc.MediaType.IsImage() || desc.MediaType.IsIndex()) {
+			return bareDescriptor(desc), nil
+		}
+	}
+	return v1.Descriptor{}, fmt.Errorf("image %s %w: there is %s", digest, ErrNotFound, listEntries(r.index.entries))
+}
+
+// savedPart narrows an index to what was saved. With the containerd store,
+// "docker save" writes an image's whole index but only the platforms that were pulled.
+func (r *fileReader) savedPart(ctx context.Context, desc v1.Descriptor) (v1.Descriptor, error) {
+	if !r.docker || !desc.MediaType.IsIndex() {
+		return desc, nil
+	}
+	blobs := r.blobs()
+	_, incomplete := blobs.whole(desc)
+	if !errors.Is(incomplete, ErrNotFound) {
+		return desc, incomplete
+	}
+	images, err := blobs.images(desc)
+	if err != nil || len(images) == 0 {
+		return v1.Descriptor{}, errors.Join(err, incomplete)
+	}
+	if len(images) == 1 {
+		return bareDescriptor(images[0]), nil
+	}
+	var index fileIndex
+	raw, err := blobs.decode(desc.Digest, &index)
+	if err == nil {
+		// No caller sees these bytes, so none can verify them.
+		err = copyVerified(ctx, io.Discard, bytes.NewReader(raw), desc)
+	}
+	if err != nil {
+		return v1.Descriptor{}, err
+	}
+	index.entries = slices.DeleteFunc(index.entries, func(e fileEntry) bool {
+		_, err := blobs.whole(e.Descriptor)
+		return err != nil
+	})
+	for _, image := range images { // those of a nested index that was saved in part
+		if present, _, _ := blobs.walk(index.descriptors()...); !containsDigest(present, image.Digest) {
+			index.entries = append(index.entries, fileEntry{Descriptor: image})
+		}
+	}
+	index.fields["mediaType"], _ = json.Marshal(desc.MediaType)
+	return r.invent(desc.MediaType, &index)
+}
+
+func containsDigest(descs []v1.Descriptor, digest v1.Hash) bool {
+	return slices.ContainsFunc(descs, func(d v1.Descriptor) bool { return d.Digest == digest })
+}
+
+func (x *fileIndex) descriptors() []v1.Descriptor {
+	descs := make([]v1.Descriptor, len(x.entries))
+	for i, entry := range x.entries {
+		descs[i] = entry.Descriptor
+	}
+	return descs
+}
+
+func (r *fileReader) manifest(_ context.Context, desc v1.Descriptor) ([]byte, error) {
+	return r.blobs().decode(desc.Digest, nil)
+}
+
+func (r *fileReader) blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
+	f, err := r.blobs()(desc.Digest)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.Seek(offset, io.SeekStart); err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{cancelReader{ctx, f}, f}, nil
+}
+
+func (r *fileReader) Close() error { return r.files.Close() }
