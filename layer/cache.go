@@ -1,0 +1,196 @@
+package layer
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// DefaultCacheSize is the size that a Cache stays under unless it is given another.
+const DefaultCacheSize = 4 << 30
+
+const (
+	scansDir = "scans"
+	// entrySuffix changes whenever the format of a scan does, or what it keeps.
+	entrySuffix = ".v1.scan"
+	draftSuffix = ".draft.scan"
+	// draftLife is how long a draft may go unwritten before it counts as left
+	// by a killed process. A mistake only costs a slow writer its cache entry.
+	draftLife = time.Hour
+)
+
+// A Cache is a directory of scans, one file for each layer digest, readable by
+// its owner alone. Any number of processes may share it: a file appears whole,
+// by a rename, and is never written again. One that is damaged is a miss.
+type Cache struct {
+	// Dir is the directory. If it is empty, nothing is cached.
+	Dir string
+	// MaxSize bounds the cache in bytes, by dropping the scans that were used
+	// longest ago. Zero means DefaultCacheSize.
+	MaxSize int64
+}
+
+// A Usage is a number of scans, and their size in bytes.
+type Usage struct {
+	Scans int
+	Size  int64
+}
+
+// Usage measures the cache.
+func (c Cache) Usage() (Usage, error) {
+	files, err := c.list()
+	var usage Usage
+	for _, file := range files {
+		usage.add(file)
+	}
+	return usage, err
+}
+
+func (u *Usage) add(file fs.FileInfo) {
+	u.Size += file.Size()
+	if !strings.HasSuffix(file.Name(), draftSuffix) {
+		u.Scans++
+	}
+}
+
+// Prune removes scans, those used longest ago first, until at most keep bytes
+// are left. It returns what it removed.
+func (c Cache) Prune(keep int64) (Usage, error) {
+	files, err := c.list()
+	if err != nil {
+		return Usage{}, err
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	var removed Usage
+	for _, file := range files {
+		if strings.HasSuffix(file.Name(), draftSuffix) {
+			if keep > 0 && time.Since(file.ModTime()) < draftLife {
+				continue
+			}
+		} else if file.Size() <= keep {
+			keep -= file.Size()
+			continue
+		}
+		if err := os.Remove(filepath.Join(c.Dir, scansDir, file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return removed, err
+		}
+		removed.add(file)
+	}
+	return removed, nil
+}
+
+func (c Cache) maxSize() int64 { return cmp.Or(c.MaxSize, DefaultCacheSize) }
+
+// list returns the cache's own files, and no others that may lie in Dir.
+func (c Cache) list() ([]fs.FileInfo, error) {
+	if c.Dir == "" {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(filepath.Join(c.Dir, scansDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var files []fs.FileInfo
+	for _, e := range entries {
+		if file, err := e.Info(); err == nil && strings.HasSuffix(e.Name(), ".scan") {
+			files = append(files, file)
+		}
+	}
+	return files, err
+}
+
+// open returns the directory of scans. Files opened through an os.Root can be
+// renamed and removed while they are open, on Windows too.
+func (c Cache) open() (*os.Root, error) {
+	if c.Dir == "" {
+		return nil, errNoCache
+	}
+	dir := filepath.Join(c.Dir, scansDir)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(dir)
+}
+
+var errNoCache = errors.New("no cache")
+
+func entryName(id identity) string {
+	return id.digest.Algorithm + "-" + id.digest.Hex + entrySuffix
+}
+
+func (c Cache) load(id identity) (*scan, error) {
+	root, err := c.open()
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	file, err := root.Open(entryName(id))
+	if err != nil {
+		return nil, err
+	}
+	s, err := readScan(file, id)
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	_ = root.Chtimes(entryName(id), time.Time{}, time.Now()) // a read-only cache is still good to read
+	return s, nil
+}
+
+// A draft is a spool that can become a cache entry.
+type draft struct {
+	*spool
+	root *os.Root // nil if it cannot
+	name string
+	err  error // why it cannot
+}
+
+// draft never fails: without the cache it spools to a temporary file that has
+// no name, and without that to memory.
+func (c Cache) draft() *draft {
+	d := &draft{spool: &spool{}, name: "layerpatch-" + rand.Text() + draftSuffix}
+	if d.err = d.create(c.open()); d.err != nil {
+		d.diskErr = d.create(os.OpenRoot(os.TempDir()))
+		d.abandon()
+	}
+	return d
+}
+
+func (d *draft) create(root *os.Root, err error) error {
+	if err != nil {
+		return err
+	}
+	if d.file, err = root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+		root.Close()
+		return err
+	}
+	d.root = root
+	return nil
+}
+
+// publish makes a scan the cache's entry for its layer. There is no fsync,
+// since the checksums turn a torn file into a miss.
+func (d *draft) publish(s *scan) error {
+	if d.err != nil {
+		return d.err
+	}
+	if err := s.writeIndex(); err != nil {
+		return err
+	}
+	return d.root.Rename(d.name, entryName(s.id))
+}
+
+// abandon takes the draft's name away, unless it was published. The spool stays readable.
+func (d *draft) abandon() {
+	if d.root != nil {
+		_ = d.root.Remove(d.name) // what is left is pruned later
+		d.root.Close()
+		d.root = nil
+	}
+}

@@ -1,0 +1,108 @@
+package layer
+
+import (
+	"archive/tar"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// An entry is one tar header, made small: an image can hold a million.
+type entry struct {
+	name  string // clean, as in io/fs
+	link  string // a symbolic link's target as written; a hard link's, clean
+	attrs *attrs
+	size  int64
+	kept  int64 // where the content starts in the spool, or notKept
+	sec   int64
+	nsec  int32
+	kind  byte // a tar type flag
+}
+
+const notKept = -1
+
+// attrs are what most entries have in common with many others, and share.
+type attrs struct {
+	mode         int64
+	uid, gid     int
+	uname, gname string
+	records      string // extended attributes and ACLs, from packRecords
+}
+
+func (a *attrs) bytes() int {
+	const fixed = 128 // the struct and its slot in the table that finds it
+	return fixed + len(a.uname) + len(a.gname) + len(a.records)
+}
+
+func attrsOf(h *tar.Header) attrs {
+	return attrs{mode: h.Mode & 0o7777, uid: h.Uid, gid: h.Gid, uname: h.Uname, gname: h.Gname, records: packRecords(h.PAXRecords)}
+}
+
+// packRecords makes one comparable value of the PAX records that describe the
+// file and not the archive.
+func packRecords(records map[string]string) string {
+	if len(records) == 0 {
+		return ""
+	}
+	var packed []byte
+	for _, key := range slices.Sorted(maps.Keys(records)) {
+		// Overlayfs keeps its own state in these. Copied to a directory of the
+		// new layer, "opaque" would hide all that is below.
+		if strings.HasPrefix(key, "SCHILY.xattr.trusted.overlay.") || strings.HasPrefix(key, "SCHILY.xattr.user.overlay.") {
+			continue
+		}
+		if strings.HasPrefix(key, "SCHILY.xattr.") || strings.HasPrefix(key, "SCHILY.acl.") {
+			packed = appendString(appendString(packed, key), records[key])
+		}
+	}
+	return string(packed)
+}
+
+func unpackRecords(packed string) map[string]string {
+	if packed == "" {
+		return nil
+	}
+	records := map[string]string{}
+	for d := (decoder{rest: packed}); d.rest != ""; {
+		key := d.string()
+		records[key] = d.string()
+	}
+	return records
+}
+
+func (e *entry) header(name string) *tar.Header {
+	return &tar.Header{
+		Typeflag:   e.kind,
+		Name:       name,
+		Linkname:   e.link,
+		Size:       e.size,
+		Mode:       e.attrs.mode,
+		Uid:        e.attrs.uid,
+		Gid:        e.attrs.gid,
+		Uname:      e.attrs.uname,
+		Gname:      e.attrs.gname,
+		ModTime:    time.Unix(e.sec, int64(e.nsec)),
+		PAXRecords: unpackRecords(e.attrs.records),
+		Format:     tar.FormatPAX, // without a format, the writer rounds times to seconds
+	}
+}
+
+// info shows an entry as an fs.FileInfo and an fs.DirEntry.
+type info struct {
+	base string
+	*entry
+}
+
+func (i info) Name() string               { return i.base }
+func (i info) Size() int64                { return i.size }
+func (i info) ModTime() time.Time         { return time.Unix(i.sec, int64(i.nsec)) }
+func (i info) IsDir() bool                { return i.kind == tar.TypeDir }
+func (i info) Type() fs.FileMode          { return i.Mode().Type() }
+func (i info) Info() (fs.FileInfo, error) { return i, nil }
+func (i info) Sys() any                   { return i.header(i.base) }
+
+func (i info) Mode() fs.FileMode {
+	return (&tar.Header{Typeflag: i.kind, Mode: i.attrs.mode}).FileInfo().Mode()
+}

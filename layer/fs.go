@@ -1,0 +1,203 @@
+package layer
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/rootpath"
+)
+
+// An FS is an image's files as a container sees them. Links resolve inside
+// the image. The Sys of its FileInfos is a *tar.Header. It is safe for
+// concurrent use.
+type FS struct {
+	root   *node
+	layers []*source
+}
+
+var (
+	errIsDir      = errors.New("is a directory")
+	errNotDir     = errors.New("not a directory")
+	errNotRegular = errors.New("not a regular file")
+)
+
+// Close releases the scans.
+func (f *FS) Close() error {
+	for _, src := range f.layers {
+		src.close()
+	}
+	f.layers = nil
+	return nil
+}
+
+// lookup finds a path, following a link at its end only if asked to.
+func lookup(root *node, name string, follow bool) (*node, error) {
+	dir, base := name, ""
+	if !follow && name != "." {
+		dir, base = path.Split(name)
+	}
+	_, n, err := rootpath.Walk(root, dir, step)
+	if n != nil && base != "" {
+		n = n.children[base]
+	}
+	if err == nil && n == nil {
+		err = fs.ErrNotExist
+	}
+	return n, err
+}
+
+func (f *FS) find(op, name string, follow bool) (*node, error) {
+	if !rootpath.Valid(name) {
+		return nil, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
+	}
+	n, err := lookup(f.root, name, follow)
+	if err != nil {
+		return nil, &fs.PathError{Op: op, Path: name, Err: err}
+	}
+	return n, nil
+}
+
+// Resolve returns the path without links that leads where name does. The file need not exist.
+func (f *FS) Resolve(name string) (string, error) {
+	resolved, _, err := rootpath.Walk(f.root, name, step)
+	if err != nil {
+		return "", &fs.PathError{Op: "resolve", Path: name, Err: err}
+	}
+	return resolved, nil
+}
+
+// Stat implements fs.StatFS.
+func (f *FS) Stat(name string) (fs.FileInfo, error) { return f.stat("stat", name, true) }
+
+// Lstat implements fs.ReadLinkFS.
+func (f *FS) Lstat(name string) (fs.FileInfo, error) { return f.stat("lstat", name, false) }
+
+func (f *FS) stat(op, name string, follow bool) (fs.FileInfo, error) {
+	n, err := f.find(op, name, follow)
+	if err != nil {
+		return nil, err
+	}
+	return info{path.Base(name), n.entry}, nil
+}
+
+// ReadLink implements fs.ReadLinkFS.
+func (f *FS) ReadLink(name string) (string, error) {
+	n, err := f.find("readlink", name, false)
+	if err != nil {
+		return "", err
+	}
+	if n.kind != tar.TypeSymlink {
+		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
+	}
+	return n.link, nil
+}
+
+// ReadDir implements fs.ReadDirFS.
+func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
+	n, err := f.find("readdir", name, true)
+	if err != nil {
+		return nil, err
+	}
+	if n.kind != tar.TypeDir {
+		return nil, &fs.PathError{Op: "readdir", Path: name, Err: errNotDir}
+	}
+	return n.list(), nil
+}
+
+func (n *node) list() []fs.DirEntry {
+	infos := make([]info, 0, len(n.children))
+	for name, child := range n.children {
+		infos = append(infos, info{name, child.entry})
+	}
+	slices.SortFunc(infos, func(a, b info) int { return strings.Compare(a.base, b.base) })
+	entries := make([]fs.DirEntry, len(infos))
+	for i := range infos {
+		entries[i] = &infos[i]
+	}
+	return entries
+}
+
+// Open implements fs.FS. Reading a file that the scan did not keep, a large
+// or binary one, takes another pass over its layer.
+func (f *FS) Open(name string) (fs.File, error) {
+	n, err := f.find("open", name, true)
+	if err != nil {
+		return nil, err
+	}
+	opened := handle{info{path.Base(name), n.entry}}
+	if n.kind == tar.TypeDir {
+		return &dirHandle{opened, n.list()}, nil
+	}
+	r, err := f.reader(n, maxOpenFile)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+	}
+	return fileHandle{opened, r}, nil
+}
+
+// ReadFile implements fs.ReadFileFS.
+func (f *FS) ReadFile(name string) ([]byte, error) {
+	n, err := f.find("open", name, true)
+	if err != nil {
+		return nil, err
+	}
+	r, err := f.reader(n, maxReadFile)
+	if err == nil {
+		data := make([]byte, n.size)
+		if _, err = io.ReadFull(r, data); err == nil {
+			return data, nil
+		}
+	}
+	return nil, &fs.PathError{Op: "read", Path: name, Err: err}
+}
+
+func (f *FS) reader(n *node, limit int64) (*io.SectionReader, error) {
+	switch {
+	case f.layers == nil:
+		return nil, fs.ErrClosed
+	case n.kind == tar.TypeDir:
+		return nil, errIsDir
+	case n.kind != tar.TypeReg:
+		return nil, errNotRegular
+	case n.size > limit:
+		return nil, fmt.Errorf("%w of %d MiB for one file", ErrLimit, limit>>20)
+	}
+	return io.NewSectionReader(content{f.layers[n.layer], int(n.index)}, 0, n.size), nil
+}
+
+type handle struct{ info info }
+
+func (h handle) Stat() (fs.FileInfo, error) { return h.info, nil }
+func (handle) Close() error                 { return nil }
+
+type fileHandle struct {
+	handle
+	*io.SectionReader
+}
+
+type dirHandle struct {
+	handle
+	unread []fs.DirEntry
+}
+
+func (d *dirHandle) Read([]byte) (int, error) {
+	return 0, &fs.PathError{Op: "read", Path: d.info.base, Err: errIsDir}
+}
+
+func (d *dirHandle) ReadDir(n int) ([]fs.DirEntry, error) {
+	if n > 0 && len(d.unread) == 0 {
+		return nil, io.EOF
+	}
+	if n <= 0 || n > len(d.unread) {
+		n = len(d.unread)
+	}
+	entries := d.unread[:n:n]
+	d.unread = d.unread[n:]
+	return entries, nil
+}

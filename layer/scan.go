@@ -1,0 +1,125 @@
+package layer
+
+import (
+	"archive/tar"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/rootpath"
+)
+
+// A scan is what one pass over a layer found. It does not change afterwards.
+type scan struct {
+	id          identity
+	entries     []entry // in the order of the tar
+	headerBytes int
+	spool       *spool
+}
+
+// A selection says which content a pass keeps. The zero value keeps all text.
+type selection struct {
+	needed *entry // kept whatever it holds
+	suffix string // of the names of the text files to keep
+}
+
+// A pass is a scan in the making.
+type pass struct {
+	*scan
+	selection
+	budget *budget
+	shared map[attrs]*attrs
+	head   [512]byte
+}
+
+// scanBlob reads a layer once, and keeps the selected content in sp.
+func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *spool, b *budget) (*scan, error) {
+	p := &pass{scan: &scan{id: id, spool: sp}, selection: sel, budget: b, shared: map[attrs]*attrs{}}
+	err := readTar(ctx, blob, id, p.readEntries)
+	if err == nil {
+		err = sp.flush()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("layer %s: %w", id.digest, err)
+	}
+	return p.scan, nil
+}
+
+func (p *pass) readEntries(r io.Reader) error {
+	tr := tar.NewReader(r)
+	for {
+		header, err := tr.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are cleaned, and never reach a disk
+			return err
+		}
+		e, err := p.entryOf(header)
+		if err != nil {
+			return err
+		}
+		if e.size > 0 {
+			if err := p.keep(&e, tr); err != nil {
+				return err
+			}
+		}
+		p.entries = append(p.entries, e)
+	}
+}
+
+func (p *pass) entryOf(h *tar.Header) (entry, error) {
+	if max(len(h.Name), len(h.Linkname)) > maxPath {
+		return entry{}, fmt.Errorf("%.80s…: %w of %d bytes in a path", h.Name, ErrLimit, maxPath)
+	}
+	// The strings of a PAX header are parts of one buffer of up to 1 MiB,
+	// which any of them would keep alive. Hence the clones.
+	e := entry{
+		name: strings.Clone(rootpath.Clean(h.Name)),
+		kind: h.Typeflag,
+		kept: notKept,
+		sec:  h.ModTime.Unix(),
+		nsec: int32(h.ModTime.Nanosecond()),
+	}
+	switch h.Typeflag {
+	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
+		e.kind, e.size = tar.TypeReg, h.Size
+	case tar.TypeSymlink:
+		e.link = strings.Clone(h.Linkname)
+	case tar.TypeLink:
+		e.link = strings.Clone(rootpath.Clean(h.Linkname))
+	}
+	cost := len(e.name) + len(e.link)
+	key := attrsOf(h)
+	if e.attrs = p.shared[key]; e.attrs == nil {
+		key.uname, key.gname = strings.Clone(key.uname), strings.Clone(key.gname)
+		e.attrs = new(key)
+		p.shared[key] = e.attrs
+		cost += key.bytes()
+	}
+	p.headerBytes += cost
+	return e, p.budget.spend(1, cost)
+}
+
+// keep spools a file's content if it is selected.
+func (p *pass) keep(e *entry, content io.Reader) error {
+	needed := p.needed != nil && p.needed.name == e.name
+	if !needed && (e.size > maxKeptFile || !p.spool.hasRoom() || !strings.HasSuffix(e.name, p.suffix)) {
+		return nil
+	}
+	head := p.head[:min(e.size, int64(len(p.head)))]
+	if _, err := io.ReadFull(content, head); err != nil {
+		return err
+	}
+	if !needed && bytes.IndexByte(head, 0) >= 0 {
+		return nil // not text
+	}
+	e.kept = p.spool.size
+	if err := p.spool.add(bytes.NewReader(head), int64(len(head))); err != nil {
+		return err
+	}
+	return p.spool.add(content, e.size-int64(len(head)))
+}

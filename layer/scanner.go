@@ -1,0 +1,164 @@
+package layer
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+)
+
+// A Scanner opens images. It is safe for concurrent use, and images that are
+// open together share the scans of their common layers.
+type Scanner struct {
+	cache Cache
+	jobs  int
+	slots *semaphore.Weighted
+
+	mu       sync.Mutex
+	open     map[identity]*sharedScan
+	unpruned int64 // bytes that may be cached before the cache's size is checked again
+}
+
+type sharedScan struct {
+	users int                 // guarded by Scanner.mu
+	lock  *semaphore.Weighted // guards scan
+	scan  *scan
+}
+
+// NewScanner returns a Scanner that reads up to jobs layers at once.
+// Zero picks a number that suits the machine.
+func NewScanner(cache Cache, jobs int) *Scanner {
+	if jobs <= 0 {
+		jobs = min(max(runtime.GOMAXPROCS(0), 4), 8)
+	}
+	return &Scanner{cache: cache, jobs: jobs, slots: semaphore.NewWeighted(int64(jobs)), open: map[identity]*sharedScan{}}
+}
+
+// Open scans an image's layers, given lowest first, and stacks them. The
+// context also governs the FS, which may have to read a layer again.
+func (s *Scanner) Open(ctx context.Context, blobs ...Blob) (_ *FS, err error) {
+	fsys := &FS{}
+	defer func() {
+		if err != nil {
+			fsys.Close()
+		}
+	}()
+	for _, blob := range blobs {
+		id, err := identify(blob)
+		if err != nil {
+			return nil, err
+		}
+		fsys.layers = append(fsys.layers, &source{ctx: ctx, scanner: s, blob: blob, id: id, shared: s.acquire(id)})
+	}
+
+	// The largest layer decides when the image is done, so it starts first.
+	bySize := slices.SortedStableFunc(slices.Values(fsys.layers), func(a, b *source) int { return cmp.Compare(b.id.size, a.id.size) })
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(s.jobs)
+	var b budget
+	for _, src := range bySize {
+		group.Go(func() error { return s.fill(groupCtx, src, &b) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	if fsys.root, err = stack(ctx, fsys.layers); err != nil {
+		return nil, err
+	}
+	return fsys, nil
+}
+
+func (s *Scanner) acquire(id identity) *sharedScan {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open[id] == nil {
+		s.open[id] = &sharedScan{lock: semaphore.NewWeighted(1)}
+	}
+	s.open[id].users++
+	return s.open[id]
+}
+
+func (s *Scanner) release(id identity) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	shared := s.open[id]
+	if shared.users--; shared.users == 0 {
+		delete(s.open, id)
+		if shared.scan != nil {
+			shared.scan.spool.close()
+		}
+	}
+}
+
+// fill gets a layer's scan from another image, the cache or the layer. If it
+// fails, the next image that waits for the layer tries its own source.
+func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
+	shared := src.shared
+	if err := shared.lock.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer shared.lock.Release(1)
+	if shared.scan == nil {
+		var err error
+		if shared.scan, err = s.cache.load(src.id); err != nil {
+			if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errNoCache) {
+				zerolog.Ctx(ctx).Debug().Err(err).Stringer("layer", src.id.digest).Msg("cached scan not used")
+			}
+			shared.scan, err = s.read(ctx, src, selection{}, s.cache, b)
+			return err
+		}
+	}
+	if err := b.spend(len(shared.scan.entries), shared.scan.headerBytes); err != nil {
+		return fmt.Errorf("layer %s: %w", src.id.digest, err)
+	}
+	return nil
+}
+
+// read makes one pass over a layer, and stores the scan in cache.
+func (s *Scanner) read(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (*scan, error) {
+	if err := s.slots.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.slots.Release(1)
+	d := cache.draft()
+	defer d.abandon()
+	scanned, err := scanBlob(ctx, src.blob, src.id, sel, d.spool, b)
+	if err != nil {
+		d.close()
+		return nil, err
+	}
+	log := zerolog.Ctx(ctx).With().Stringer("layer", src.id.digest).Logger()
+	log.Debug().Int("entries", len(scanned.entries)).Int64("kept", d.size).Msg("scanned")
+	if err = d.publish(scanned); err == nil {
+		err = s.grew(d.end + int64(scanned.headerBytes))
+	}
+	if err != nil && !errors.Is(err, errNoCache) {
+		log.Warn().Err(err).Msg("cannot write to the cache")
+	}
+	return scanned, nil
+}
+
+// grew prunes the cache at the first write, and then each time it has grown by a tenth.
+func (s *Scanner) grew(size int64) error {
+	step := s.cache.maxSize() / 10
+	s.mu.Lock()
+	s.unpruned -= size
+	due := s.unpruned < 0
+	if due {
+		s.unpruned = step
+	}
+	s.mu.Unlock()
+	if !due {
+		return nil
+	}
+	_, err := s.cache.Prune(s.cache.maxSize() - step)
+	return err
+}

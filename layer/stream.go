@@ -1,0 +1,156 @@
+package layer
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/layerpatch/layerpatch/internal/inflate"
+)
+
+// A stream reads from a source of chunks. It seeks forward without copying,
+// which is how archive/tar skips the content that a scan does not keep.
+type stream struct {
+	next  func() ([]byte, error) // the chunk is valid until the next call
+	chunk []byte
+	pos   int64
+	err   error
+}
+
+// peek returns the rest of the current chunk, which is empty only at the end.
+func (s *stream) peek() []byte {
+	for len(s.chunk) == 0 && s.err == nil {
+		s.chunk, s.err = s.next()
+	}
+	return s.chunk
+}
+
+func (s *stream) advance(n int) {
+	s.chunk = s.chunk[n:]
+	s.pos += int64(n)
+}
+
+func (s *stream) Read(p []byte) (int, error) {
+	if len(s.peek()) == 0 {
+		return 0, s.err
+	}
+	n := copy(p, s.chunk)
+	s.advance(n)
+	return n, nil
+}
+
+// Seek stops at the end or at an error, and leaves it to Read to say so.
+func (s *stream) Seek(offset int64, whence int) (int64, error) {
+	if whence != io.SeekCurrent || offset < 0 {
+		return s.pos, errors.ErrUnsupported
+	}
+	for offset > 0 && len(s.peek()) > 0 {
+		n := min(offset, int64(len(s.chunk)))
+		s.advance(int(n))
+		offset -= n
+	}
+	return s.pos, nil
+}
+
+// finish reads to the end, where checksums and the digest are checked.
+func (s *stream) finish() error {
+	if _, err := s.Seek(math.MaxInt64, io.SeekCurrent); err != nil {
+		return err
+	}
+	if errors.Is(s.err, io.EOF) {
+		return nil
+	}
+	return s.err
+}
+
+// readTar calls read with a blob's tar, and succeeds only if all of the blob is right.
+func readTar(ctx context.Context, blob Blob, id identity, read func(io.Reader) error) error {
+	down, err := startDownload(ctx, blob, id)
+	if err != nil {
+		return err
+	}
+	stored := &stream{next: down.Next}
+	next, closeDecoder, err := decompress(stored)
+	defer closeDecoder()
+	defer down.stop() // first, since the decoder may be waiting for it
+	if err != nil {
+		return err
+	}
+	if next == nil {
+		return explain(readToEnd(stored, read))
+	}
+	if err := readToEnd(&stream{next: limitExpansion(ctx, next, id.size)}, read); err != nil {
+		return explain(err)
+	}
+	return explain(stored.finish())
+}
+
+func readToEnd(s *stream, read func(io.Reader) error) error {
+	if err := read(s); err != nil {
+		return err
+	}
+	return s.finish()
+}
+
+// decompress picks a decoder by the magic bytes, since media types are often
+// wrong. A plain tar needs none.
+func decompress(stored *stream) (next func() ([]byte, error), closeDecoder func(), err error) {
+	magic := stored.peek()
+	switch {
+	case bytes.HasPrefix(magic, []byte("\x1f\x8b\x08")):
+		gz := inflate.NewReader(stored)
+		return gz.Next, func() { gz.Close() }, nil
+	case isZstd(magic):
+		zr, err := zstd.NewReader(stored, zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err != nil {
+			return nil, func() {}, err
+		}
+		chunk := make([]byte, chunkSize)
+		return func() ([]byte, error) {
+			n, err := zr.Read(chunk)
+			return chunk[:n], err
+		}, zr.Close, nil
+	}
+	return nil, func() {}, nil
+}
+
+// isZstd recognises a frame, or a skippable frame (RFC 8878, 3.1).
+func isZstd(magic []byte) bool {
+	return bytes.HasPrefix(magic, []byte("\x28\xb5\x2f\xfd")) ||
+		len(magic) >= 4 && magic[0]&0xf0 == 0x50 && string(magic[1:4]) == "\x2a\x4d\x18"
+}
+
+func limitExpansion(ctx context.Context, next func() ([]byte, error), size int64) func() ([]byte, error) {
+	var total int64
+	return func() ([]byte, error) {
+		// A few stored bytes can take long to expand, so the download's own
+		// watch on the context is not enough.
+		if ctx.Err() != nil {
+			return nil, readError{context.Cause(ctx)}
+		}
+		chunk, err := next()
+		if total += int64(len(chunk)); (total-freeExpansion)/maxExpansion > size {
+			return nil, fmt.Errorf("%w of expansion: %d GiB plus %d times the layer's size", ErrLimit, freeExpansion>>30, maxExpansion)
+		}
+		return chunk, err
+	}
+}
+
+// explain blames the layer for any error that is not about getting or storing it.
+func explain(err error) error {
+	if read, ok := errors.AsType[readError](err); ok {
+		return read.error
+	}
+	switch {
+	case err == nil, errors.Is(err, ErrLimit), errors.Is(err, errNoRoom):
+		return err
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return fmt.Errorf("%w of %d MiB for a zstd window", ErrLimit, maxZstdWindow>>20)
+	}
+	return fmt.Errorf("%w: not a whole tar, in gzip, zstd or plain: %w", ErrCorrupt, err)
+}
