@@ -1,0 +1,191 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
+)
+
+// fanOut is how many entries of one manifest are worked on at once.
+const fanOut = 16
+
+// Commit stores an artifact: blobs, then the manifests below it, and the tags last.
+// It returns NAME@DIGEST, followed by NAME:TAG@DIGEST for each tag.
+func (d *Destination) Commit(ctx context.Context, a Artifact) ([]string, error) {
+	d.endReading()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(d.ctx, cancel)()
+
+	top, err := nodeOf(a)
+	if err != nil {
+		return nil, err
+	}
+	digest := top.desc.Digest
+	if want, pinned := d.ref.identifier(); pinned && want != digest.String() {
+		return nil, fmt.Errorf("%s: the result has another digest, %s", d.ref, digest)
+	}
+	c := &commit{Destination: d}
+	if !c.hasManifest(ctx, digest) {
+		if err := c.putContents(ctx, a, top); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.writer.publish(ctx, top.desc, top.raw, d.tags, d.guard(digest)); err != nil {
+		return nil, err
+	}
+	names := []string{d.ref.withTag("") + "@" + digest.String()}
+	for _, tag := range d.tags {
+		if tag != "" {
+			names = append(names, d.ref.withTag(tag)+"@"+digest.String())
+		}
+	}
+	return names, nil
+}
+
+// nodeOf takes an artifact's manifest as it is, and checks it against what the artifact says of it.
+func nodeOf(a Artifact) (node, error) {
+	raw, errRaw := a.RawManifest()
+	digest, errDigest := a.Digest()
+	mediaType, errType := a.MediaType()
+	if err := cmp.Or(errRaw, errDigest, errType); err != nil {
+		return node{}, err
+	}
+	desc := v1.Descriptor{MediaType: mediaType, Digest: digest, Size: int64(len(raw))}
+	if err := checkContent(desc, raw); err != nil {
+		return node{}, fmt.Errorf("manifest %w", err)
+	}
+	links, err := parseLinks(raw)
+	return node{desc, raw, links}, err
+}
+
+// A commit is one walk over an artifact.
+type commit struct {
+	*Destination
+	children sync.Map // v1.Hash to func() error, since an index may list one manifest many times
+}
+
+// hasManifest is a short cut: a registry takes a manifest only after all that it refers to.
+func (c *commit) hasManifest(ctx context.Context, digest v1.Hash) bool {
+	r, ok := c.writer.(*registry)
+	if !ok {
+		return false
+	}
+	current, err := r.current(ctx, digest.String())
+	return err == nil && current == digest
+}
+
+// putContents stores all that a manifest refers to.
+func (c *commit) putContents(ctx context.Context, a Artifact, n node) error {
+	switch a := a.(type) {
+	case v1.ImageIndex:
+		return forEach(ctx, n.links.Manifests, func(ctx context.Context, desc v1.Descriptor) error {
+			put, _ := c.children.LoadOrStore(desc.Digest, sync.OnceValue(func() error { return c.putChild(ctx, a, desc) }))
+			return put.(func() error)()
+		})
+	case v1.Image:
+		return forEach(ctx, n.links.blobs(), func(ctx context.Context, desc v1.Descriptor) error {
+			if isForeign(desc) {
+				return nil
+			}
+			blob, err := blobOf(a, n, desc)
+			if err != nil {
+				return err
+			}
+			return c.store(ctx, blob)
+		})
+	}
+	return fmt.Errorf("%s is neither an image nor an index", n.desc.Digest)
+}
+
+func blobOf(img v1.Image, n node, desc v1.Descriptor) (payload, error) {
+	_, carried := img.(*sourceImage)
+	if !carried && n.links.Config != nil && desc.Digest == n.links.Config.Digest {
+		raw, err := img.RawConfigFile()
+		open := func(_ context.Context, offset int64) (io.ReadCloser, error) { return openBytes(raw)(offset) }
+		return payload{desc: desc, open: open}, cmp.Or(err, checkContent(desc, raw))
+	}
+	layer, err := img.LayerByDigest(desc.Digest)
+	return payloadOf(desc, layer), err
+}
+
+func (c *commit) putChild(ctx context.Context, index v1.ImageIndex, desc v1.Descriptor) error {
+	var child Artifact
+	var err error
+	switch {
+	case desc.MediaType.IsIndex():
+		child, err = index.ImageIndex(desc.Digest)
+	case desc.MediaType.IsImage():
+		child, err = index.Image(desc.Digest)
+	default:
+		return c.putOther(ctx, index, desc)
+	}
+	if err != nil {
+		return err
+	}
+	return c.putManifest(ctx, child, desc)
+}
+
+// putOther stores an entry of an index that is of a type unknown to us.
+func (c *commit) putOther(ctx context.Context, index v1.ImageIndex, desc v1.Descriptor) error {
+	if isForeign(desc) {
+		return nil
+	}
+	layers, ok := index.(interface {
+		Layer(v1.Hash) (v1.Layer, error)
+	})
+	if !ok {
+		return errors.New("an index with entries of other types needs a Layer method")
+	}
+	layer, err := layers.Layer(desc.Digest)
+	if err != nil {
+		return err
+	}
+	carried, ok := layer.(*sourceLayer)
+	if !ok || !isManifest(desc.MediaType) {
+		return c.store(ctx, payloadOf(desc, layer))
+	}
+	n, err := carried.source.child(desc)
+	if err != nil {
+		return err
+	}
+	return c.putManifest(ctx, carried.artifact(n), desc)
+}
+
+func (c *commit) putManifest(ctx context.Context, a Artifact, desc v1.Descriptor) error {
+	n, err := nodeOf(a)
+	if err != nil {
+		return err
+	}
+	if n.desc.Digest != desc.Digest || n.desc.Size != desc.Size {
+		return fmt.Errorf("the index lists %s, but holds %s", desc.Digest, n.desc.Digest)
+	}
+	if c.hasManifest(ctx, desc.Digest) {
+		return nil
+	}
+	if err := c.putContents(ctx, a, n); err != nil {
+		return err
+	}
+	return c.writer.putManifest(ctx, n.desc, n.raw)
+}
+
+// forEach calls f for several items at once, and stops at the first error.
+func forEach[T any](ctx context.Context, items []T, f func(context.Context, T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fanOut)
+	for _, item := range items {
+		group.Go(func() error {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return f(ctx, item)
+		})
+	}
+	return group.Wait()
+}

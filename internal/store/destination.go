@@ -1,0 +1,146 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// CreateOptions say which tags a destination writes, and when it may.
+type CreateOptions struct {
+	// Tags are written besides the reference's own.
+	Tags []string
+	// NoClobber refuses with ErrClobber if any of the tags exists.
+	NoClobber bool
+	// Expect refuses with ErrTagMoved unless the reference's tag still has
+	// this digest at the commit. The zero Hash means that it must not exist.
+	Expect *v1.Hash
+}
+
+// A Destination is a place for one image or index. It is safe for concurrent use.
+type Destination struct {
+	ctx       context.Context
+	cancel    context.CancelFunc
+	client    *Client
+	ref       Ref
+	writer    writer
+	ledger    *ledger
+	tags      []string // the reference's own first
+	noClobber bool
+
+	relays sync.WaitGroup
+	// reading ends with the commit, from when on no upload waits for a reader.
+	reading    context.Context
+	endReading context.CancelFunc
+
+	mu     sync.Mutex
+	expect map[string]v1.Hash // by tag
+}
+
+// tagPattern is from the distribution specification.
+var tagPattern = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
+
+// Create opens ref for writing, and fails now if it can tell that the commit would.
+func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Destination, error) {
+	d := &Destination{client: c, ref: ref, noClobber: opts.NoClobber, expect: map[string]v1.Hash{}}
+	own, pinned := ref.identifier()
+	// A file may hold an image without a name, which has the tag "".
+	if !pinned && (own != "" || len(opts.Tags) == 0) {
+		d.tags = []string{own}
+		if opts.Expect != nil {
+			d.expect[own] = *opts.Expect
+		}
+	}
+	for _, tag := range opts.Tags {
+		if tag == "" || ref.Transport == Registry && !tagPattern.MatchString(tag) {
+			return nil, fmt.Errorf("%q is not a tag: want up to 128 letters, digits and _.-", tag)
+		}
+		if !slices.Contains(d.tags, tag) {
+			d.tags = append(d.tags, tag)
+		}
+	}
+	d.ctx, d.cancel = context.WithCancel(ctx)
+	d.reading, d.endReading = context.WithCancel(d.ctx)
+	if err := d.connect(); err != nil {
+		d.cancel()
+		return nil, err
+	}
+	if d.noClobber {
+		if err := guardTags(ctx, d.writer, d.tags, d.guard(v1.Hash{})); err != nil {
+			d.Close()
+			return nil, err
+		}
+	}
+	return d, nil
+}
+
+func (d *Destination) connect() (err error) {
+	if d.ref.Transport != Registry {
+		d.ledger = newLedger() // what one writer has staged is of no use to another
+		ref := d.ref
+		if _, pinned := ref.identifier(); pinned {
+			ref.Tag = "" // Commit checks the digest
+		}
+		d.writer, err = createFile(d.ctx, ref, d.client.opts)
+		return err
+	}
+	repo := d.client.registries.Push(d.ref.Name.Context())
+	d.writer, d.ledger = &registry{repo: repo}, d.client.ledger
+	return repo.CheckPush(d.ctx)
+}
+
+// Relay returns the source's artifact, with layers that are also stored here as they are read.
+// If the source's own tag is among those to write, it must not move before the commit.
+func (d *Destination) Relay(s *Source) Artifact {
+	if tag, pinned := s.ref.identifier(); !pinned && s.ref.samePlace(d.ref) && slices.Contains(d.tags, tag) {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		// An image that was picked by no name need not be the one without a name.
+		if _, ok := d.expect[tag]; !ok && tag != "" {
+			d.expect[tag] = s.Digest()
+		}
+	}
+	return view{s, d}.artifact(s.top)
+}
+
+// guard returns the conditions for pointing tags at result, or nil if there are none.
+func (d *Destination) guard(result v1.Hash) tagGuard {
+	d.mu.Lock()
+	expect := maps.Clone(d.expect)
+	d.mu.Unlock()
+	if !d.noClobber && len(expect) == 0 {
+		return nil
+	}
+	return func(tag string, current v1.Hash) error {
+		want, expected := expect[tag]
+		switch {
+		case current == result: // nothing can be lost
+		case d.noClobber && current != v1.Hash{}:
+			return fmt.Errorf("%s: %w, as %s", d.ref.withTag(tag), ErrClobber, current)
+		case expected && current != want:
+			return fmt.Errorf("%s: %w from %s to %s meanwhile; run again", d.ref.withTag(tag), ErrTagMoved, orNothing(want), orNothing(current))
+		}
+		return nil
+	}
+}
+
+func orNothing(digest v1.Hash) string {
+	if digest == (v1.Hash{}) {
+		return "nothing"
+	}
+	return digest.String()
+}
+
+// Close cancels open uploads, and removes what was staged on this machine.
+func (d *Destination) Close() error {
+	d.mu.Lock() // so that no relay starts from here on
+	d.cancel()
+	d.mu.Unlock()
+	d.relays.Wait()
+	return d.writer.Close()
+}

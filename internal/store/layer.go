@@ -1,0 +1,135 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// A sourceLayer is a blob that knows where it lives, so that it can be mounted from there.
+type sourceLayer struct {
+	view
+	desc v1.Descriptor
+}
+
+func (l *sourceLayer) Digest() (v1.Hash, error)            { return l.desc.Digest, nil }
+func (l *sourceLayer) MediaType() (types.MediaType, error) { return l.desc.MediaType, nil }
+func (l *sourceLayer) Size() (int64, error)                { return l.desc.Size, nil }
+
+// Descriptor lets partial.Descriptor see URLs and annotations.
+func (l *sourceLayer) Descriptor() (*v1.Descriptor, error) { return new(l.desc), nil }
+
+// Compressed streams the blob, unverified. Close interrupts a Read.
+func (l *sourceLayer) Compressed() (io.ReadCloser, error) {
+	endJob, err := l.source.client.startJob(l.source.ctx, l.desc)
+	if err != nil {
+		return nil, err
+	}
+	r, err := l.open(l.source.ctx, 0)
+	if err != nil {
+		endJob()
+		return nil, err
+	}
+	if l.relay != nil {
+		r = l.relay.tee(l, r)
+	}
+	return &finishing{r, sync.OnceFunc(endJob)}, nil
+}
+
+// open streams the blob until ctx or the source ends.
+func (l *sourceLayer) open(ctx context.Context, offset int64) (io.ReadCloser, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(l.source.ctx, cancel)
+	finish := func() { stop(); cancel() }
+	r, err := l.content(ctx, offset)
+	if err != nil {
+		finish()
+		return nil, err
+	}
+	r = &finishing{r, finish}
+	if watch := l.source.client.opts.Watch; watch != nil && !l.desc.MediaType.IsConfig() {
+		r = watch(l.desc, offset, r)
+	}
+	return r, nil
+}
+
+func (l *sourceLayer) content(ctx context.Context, offset int64) (io.ReadCloser, error) {
+	switch {
+	case isInline(l.desc):
+		return openBytes(l.desc.Data)(offset)
+	case isManifest(l.desc.MediaType):
+		n, err := l.source.child(l.desc)
+		if err != nil {
+			return nil, err
+		}
+		return openBytes(n.raw)(offset)
+	}
+	return l.source.reader.blob(ctx, l.desc, offset)
+}
+
+func openBytes(content []byte) opener {
+	return func(offset int64) (io.ReadCloser, error) {
+		return io.NopCloser(bytes.NewReader(content[offset:])), nil
+	}
+}
+
+// decompressed is the layer with what ggcr derives from its compressed bytes.
+func (l *sourceLayer) decompressed() v1.Layer {
+	layer, _ := partial.CompressedToLayer(struct{ partial.CompressedLayer }{l}) // which cannot fail
+	return layer
+}
+
+func (l *sourceLayer) Uncompressed() (io.ReadCloser, error) { return l.decompressed().Uncompressed() }
+func (l *sourceLayer) DiffID() (v1.Hash, error)             { return l.decompressed().DiffID() }
+
+// A finishing reader calls finish when it fails, ends or is closed.
+type finishing struct {
+	io.ReadCloser
+	finish func()
+}
+
+func (f *finishing) Read(p []byte) (int, error) {
+	n, err := f.ReadCloser.Read(p)
+	if err != nil {
+		f.finish()
+	}
+	return n, err
+}
+
+func (f *finishing) Close() error {
+	defer f.finish()
+	return f.ReadCloser.Close()
+}
+
+// A payload is a blob on its way to a destination.
+type payload struct {
+	desc v1.Descriptor
+	open func(ctx context.Context, offset int64) (io.ReadCloser, error)
+	from *Source // nil for a blob that was made here
+}
+
+func payloadOf(desc v1.Descriptor, layer v1.Layer) payload {
+	if l, ok := layer.(*sourceLayer); ok {
+		if isInline(l.desc) { // and perhaps nowhere else
+			return payload{desc: desc, open: l.open}
+		}
+		return payload{desc, l.open, l.source}
+	}
+	return payload{desc: desc, open: func(_ context.Context, offset int64) (io.ReadCloser, error) {
+		r, err := layer.Compressed()
+		if err != nil {
+			return nil, err
+		}
+		if _, err := io.CopyN(io.Discard, r, offset); err != nil {
+			return nil, errors.Join(fmt.Errorf("layer %s: %w", desc.Digest, err), r.Close())
+		}
+		return r, nil
+	}}
+}

@@ -1,0 +1,107 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/name"
+)
+
+// A Transport is a kind of place where an image lives, spelled as its prefix.
+type Transport string
+
+// The transports, as in skopeo.
+const (
+	Registry      Transport = "docker"
+	Layout        Transport = "oci"
+	OCIArchive    Transport = "oci-archive"
+	DockerArchive Transport = "docker-archive"
+)
+
+// Pipe is the path of an archive on standard input or output.
+const Pipe = "-"
+
+// A Ref names an image.
+type Ref struct {
+	Transport Transport
+	// Name is the image in a registry.
+	Name name.Reference
+	// Path is the directory or file of any other transport.
+	Path string
+	// Tag picks an image in Path, by name or as "@DIGEST". It may be empty.
+	Tag string
+}
+
+// ParseRef parses REGISTRY/NAME:TAG or @DIGEST (docker:// is optional),
+// oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE[:NAME].
+func ParseRef(s string) (Ref, error) {
+	prefix, rest, _ := strings.Cut(s, ":")
+	switch transport := Transport(prefix); transport {
+	case Layout, OCIArchive, DockerArchive:
+		return parseFileRef(transport, rest)
+	}
+	parsed, err := name.ParseReference(strings.TrimPrefix(s, "docker://"))
+	if err != nil {
+		return Ref{}, errors.New("not an image name: want REGISTRY/NAME:TAG in lower case, oci:DIR, oci-archive:FILE or docker-archive:FILE")
+	}
+	return Ref{Transport: Registry, Name: parsed}, nil
+}
+
+func parseFileRef(transport Transport, s string) (Ref, error) {
+	volume := filepath.VolumeName(s) // the colon of C:\ starts no tag
+	s = s[len(volume):]
+	path, tag, _ := strings.Cut(s, ":")
+	if before, ok := strings.CutSuffix(path, "@sha256"); ok {
+		path, tag = before, s[len(before):]
+	}
+	if path == "" || path == Pipe && transport == Layout {
+		return Ref{}, fmt.Errorf("%s: needs a path", transport)
+	}
+	return Ref{Transport: transport, Path: volume + path, Tag: tag}, nil
+}
+
+// String spells the reference so that ParseRef accepts it.
+func (r Ref) String() string {
+	if r.Transport == Registry {
+		return r.Name.String()
+	}
+	s := string(r.Transport) + ":" + r.Path
+	if r.Tag != "" && !strings.HasPrefix(r.Tag, "@") {
+		s += ":"
+	}
+	return s + r.Tag
+}
+
+// identifier returns the reference's tag, or else its digest and true.
+func (r Ref) identifier() (id string, pinned bool) {
+	if r.Transport != Registry {
+		return strings.CutPrefix(r.Tag, "@")
+	}
+	_, pinned = r.Name.(name.Digest)
+	return r.Name.Identifier(), pinned
+}
+
+// withTag spells the reference with another tag, or with none.
+func (r Ref) withTag(tag string) string {
+	if r.Transport != Registry {
+		r.Tag = tag
+		return r.String()
+	}
+	return strings.TrimSuffix(r.Name.Context().Name()+":"+tag, ":")
+}
+
+// samePlace reports whether two references are in one repository or file.
+func (r Ref) samePlace(other Ref) bool {
+	if r.Transport != other.Transport || r.Path == Pipe {
+		return false
+	}
+	if r.Transport == Registry {
+		return r.Name.Context().Name() == other.Name.Context().Name()
+	}
+	a, errA := os.Stat(r.Path)
+	b, errB := os.Stat(other.Path)
+	return errA == nil && errB == nil && os.SameFile(a, b)
+}

@@ -1,0 +1,141 @@
+package reghttp
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+// defaultTokenLife is in seconds, from Distribution's token specification.
+const defaultTokenLife = 60
+
+// A session is signed in for some scopes.
+type session struct {
+	repo   *Repository
+	scopes []string
+	grant  lazy[grant]
+}
+
+// A grant is an Authorization header. It is empty where none is needed or at hand.
+type grant struct {
+	header  string
+	renewAt time.Time // zero if it does not expire
+}
+
+// A rejection is a grant that got a 401, with the scope that the registry wanted instead.
+type rejection struct {
+	grant *grant
+	scope string
+}
+
+func (r *Repository) session(moreScopes ...string) *session {
+	scopes := append([]string{r.scope}, moreScopes...)
+	return r.host.sessions.get(strings.Join(scopes, " "), func() *session { return &session{repo: r, scopes: scopes} })
+}
+
+// authorize returns a grant other than the rejected one. Requests that are
+// rejected together share one renewal.
+func (s *session) authorize(ctx context.Context, origin *url.URL, rejected rejection) (*grant, error) {
+	stale := func(g *grant) bool {
+		return g == rejected.grant || !g.renewAt.IsZero() && time.Now().After(g.renewAt)
+	}
+	return s.grant.get(ctx, stale, func() (*grant, error) {
+		scopes := s.scopes
+		if wanted := strings.Fields(rejected.scope); len(wanted) > 0 && !slices.Equal(wanted, scopes) {
+			scopes = append(wanted, scopes...) // first, as some token servers read only one
+		}
+		return s.repo.signIn(ctx, origin, scopes)
+	})
+}
+
+func (r *Repository) signIn(ctx context.Context, origin *url.URL, scopes []string) (*grant, error) {
+	challenge := r.host.challenge.Load()
+	if challenge == nil {
+		return &grant{}, nil
+	}
+	creds, err := r.credentials(ctx)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("credentials for %s: %w", r.host.name, err)
+	case creds.RegistryToken != "":
+		return &grant{header: "Bearer " + creds.RegistryToken}, nil
+	case strings.EqualFold(challenge.Scheme, "bearer"):
+		return r.host.exchange(ctx, origin, *challenge, creds, scopes)
+	case creds.Username != "":
+		return &grant{header: "Basic " + base64.StdEncoding.EncodeToString([]byte(creds.Username+":"+creds.Password))}, nil
+	case creds.Auth != "":
+		return &grant{header: "Basic " + creds.Auth}, nil
+	}
+	return &grant{}, nil
+}
+
+// credentials are looked up for each sign-in, since those of a cloud expire too.
+func (r *Repository) credentials(ctx context.Context) (*authn.AuthConfig, error) {
+	auth, err := authn.Resolve(ctx, r.host.opts.Keychain, r.name)
+	if err != nil {
+		return nil, err
+	}
+	return authn.Authorization(ctx, auth)
+}
+
+// exchange trades credentials for a token.
+func (h *host) exchange(ctx context.Context, origin *url.URL, challenge transport.Challenge, creds *authn.AuthConfig, scopes []string) (*grant, error) {
+	realm, err := url.Parse(challenge.Parameters["realm"])
+	if err != nil || realm.Host == "" {
+		return nil, fmt.Errorf("%s names no valid token server", h.name)
+	}
+	// ggcr refuses a realm at a private address unless it is the registry
+	// itself. Another port of the registry's machine counts as that.
+	self := origin
+	if realm.Hostname() == origin.Hostname() {
+		self = realm
+	}
+	registry, err := name.NewRegistry(self.Host)
+	if err != nil {
+		return nil, err
+	}
+	challenge.Insecure = true // roundTrip has the rule for plain HTTP
+	send := roundTripper(func(req *http.Request) (*http.Response, error) {
+		if !sameOrigin(req.URL, realm) && (req.Body != nil || req.Header.Get("Authorization") != "") {
+			return nil, fmt.Errorf("refusing to follow a redirect to %s with credentials", req.URL.Host)
+		}
+		return h.roundTrip(req, 0)
+	})
+	asked := time.Now()
+	token, err := transport.Exchange(ctx, registry, authn.FromConfig(*creds), send, scopes, &challenge)
+	if err != nil {
+		return nil, tokenError(err, realm.Host, creds)
+	}
+	life := time.Duration(cmp.Or(max(token.ExpiresIn, 0), defaultTokenLife)) * time.Second
+	return &grant{header: "Bearer " + cmp.Or(token.AccessToken, token.Token), renewAt: asked.Add(life / 10 * 9)}, nil
+}
+
+// tokenError rewrites an error of ggcr's, which may quote addresses and bodies.
+func tokenError(err error, host string, creds *authn.AuthConfig) error {
+	if failure, ok := errors.AsType[*transientError](err); ok {
+		return failure
+	}
+	if answer, ok := errors.AsType[*transport.Error](err); ok {
+		e := newStatusError(answer, false)
+		e.message = scrub(e.message, creds.IdentityToken)
+		if err := e.classify(nil); e.refused() || isTransient(err) {
+			return err
+		}
+		return fmt.Errorf("token server %s", e.Error()) // not wrapped: its 404 is no missing tag
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
+	return fmt.Errorf("token server %s: %s", host, strings.TrimSuffix(scrub(err.Error()), ":"))
+}

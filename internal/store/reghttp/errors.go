@@ -1,0 +1,132 @@
+package reghttp
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+var (
+	// ErrNotFound means that a repository, tag, manifest or blob does not exist.
+	ErrNotFound = errors.New("not found")
+	// ErrDenied means that a registry refused the credentials, or the lack of them.
+	ErrDenied = errors.New("access denied")
+)
+
+// A statusError is an answer other than the one hoped for. It holds neither
+// the address nor the body, as both may carry signatures.
+type statusError struct {
+	host    string
+	status  int
+	foreign bool // from a host that the registry sent us to
+	code    transport.ErrorCode
+	message string
+}
+
+func (e *statusError) Error() string {
+	status := strings.TrimSpace(fmt.Sprintf("%d %s", e.status, http.StatusText(e.status)))
+	if e.message == "" {
+		return e.host + " answered " + status
+	}
+	return fmt.Sprintf("%s answered %s: %s", e.host, status, e.message)
+}
+
+func (e *statusError) refused() bool {
+	return !e.foreign && (e.status == http.StatusUnauthorized || e.status == http.StatusForbidden)
+}
+
+// newStatusError keeps of a response's error what is safe to show.
+func newStatusError(answer *transport.Error, foreign bool) *statusError {
+	e := &statusError{host: answer.Request.URL.Host, status: answer.StatusCode, foreign: foreign}
+	if len(answer.Errors) == 0 {
+		return e
+	}
+	first := answer.Errors[0]
+	e.code = first.Code
+	if !foreign {
+		e.message = scrub(cmp.Or(first.Message, string(first.Code)), secretsOf(answer.Request)...)
+	}
+	return e
+}
+
+// classify marks the answers that are worth another try.
+func (e *statusError) classify(header http.Header) error {
+	switch e.status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		if retryAfter(header) > 0 {
+			return transient(e, triesThrottled)
+		}
+		return transient(e, triesFlaky)
+	case http.StatusNotImplemented, http.StatusInsufficientStorage:
+		return e
+	}
+	// Each CDN has its own status for an expired signature. The registry will sign anew.
+	if e.status >= http.StatusInternalServerError || e.status == http.StatusRequestTimeout || e.foreign {
+		return transient(e, triesFlaky)
+	}
+	return e
+}
+
+// hasStatus reports whether err is the registry's own answer with that status.
+func hasStatus(err error, status int) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && !e.foreign && e.status == status
+}
+
+// notFound turns a 404 into ErrNotFound, for the thing that it names.
+func notFound(err error, what string) error {
+	if hasStatus(err, http.StatusNotFound) {
+		return fmt.Errorf("%s: %w", what, ErrNotFound)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
+}
+
+// networkError explains a failure to get an answer from host, and marks it if it may pass.
+func networkError(host string, err error, everReached bool) error {
+	if errors.As(err, new(*tls.CertificateVerificationError)) {
+		return fmt.Errorf("%s: %w; name the authority that signed it as the CA file", host, err)
+	}
+	if isPlainHTTP(err) {
+		return fmt.Errorf("%s speaks plain HTTP, which needs --insecure: %w", host, err)
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	switch {
+	case ok && op.Op == "remote error": // a TLS alert, such as for a missing client certificate
+		return transient(fmt.Errorf("%s: %w", host, err), triesUnreachable)
+	case ok && (op.Op == "dial" || op.Op == "proxyconnect") && !everReached:
+		return transient(fmt.Errorf("cannot reach %s: %w", host, err), triesUnreachable)
+	}
+	return transient(fmt.Errorf("%s: %w", host, err), triesFlaky)
+}
+
+func isPlainHTTP(err error) bool { return errors.As(err, new(tls.RecordHeaderError)) }
+
+// secretsOf returns what a server could echo of a request's credentials.
+func secretsOf(req *http.Request) []string {
+	_, token, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	_, password, _ := req.BasicAuth()
+	return []string{token, password}
+}
+
+var queryString = regexp.MustCompile(`\?[^\s"]+`)
+
+// scrub makes a server's text one short line without secrets or query strings.
+func scrub(text string, secrets ...string) string {
+	for _, secret := range secrets {
+		if secret != "" {
+			text = strings.ReplaceAll(text, secret, "***")
+		}
+	}
+	text, _, _ = strings.Cut(text, "\n")
+	return fmt.Sprintf("%.300s", queryString.ReplaceAllString(text, ""))
+}

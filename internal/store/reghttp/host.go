@@ -1,0 +1,109 @@
+package reghttp
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+)
+
+// A host is one registry.
+type host struct {
+	*Client
+	name         string
+	origin       lazy[url.URL]
+	challenge    atomic.Pointer[transport.Challenge] // the latest; nil while it has asked for nothing
+	repositories table[string, *Repository]          // by scope
+	sessions     table[string, *session]             // by scopes
+}
+
+// connect finds out, once, which scheme the registry speaks and how to sign in.
+func (h *host) connect(ctx context.Context) (*url.URL, error) {
+	return h.origin.get(ctx, nil, func() (*url.URL, error) {
+		origin, err := h.ping(ctx, "https")
+		plain := &url.URL{Scheme: "http", Host: h.name}
+		if err == nil || !h.allows(plain) || errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(*statusError)) {
+			return origin, err
+		}
+		origin, plainErr := h.ping(ctx, "http")
+		if plainErr == nil || isPlainHTTP(err) {
+			return origin, plainErr
+		}
+		return nil, err
+	})
+}
+
+func (h *host) ping(ctx context.Context, scheme string) (*url.URL, error) {
+	origin := &url.URL{Scheme: scheme, Host: h.name, Path: "/"}
+	resp, err := h.follow(ctx, origin, "", request{method: http.MethodGet, url: origin.JoinPath("v2/")})
+	if err != nil {
+		return nil, err
+	}
+	defer discard(resp)
+	if scheme == "http" && resp.Request.URL.Scheme == "https" && strings.EqualFold(resp.Request.URL.Hostname(), origin.Hostname()) {
+		origin.Scheme, origin.Host = "https", resp.Request.URL.Host
+	}
+	if resp.StatusCode == http.StatusUnauthorized {
+		if sameOrigin(resp.Request.URL, origin) { // no other host may say where credentials go
+			h.challenge.Store(challengeOf(ctx, resp))
+		}
+		return origin, nil
+	}
+	err = check(resp, origin, http.StatusOK)
+	if hasStatus(err, http.StatusNotFound) {
+		return nil, fmt.Errorf("%s is not a registry: it has no /v2/", h.name)
+	}
+	return origin, err
+}
+
+// challengeOf parses WWW-Authenticate. Ping is the only door to ggcr's parser,
+// so it is shown the response that we already have.
+func challengeOf(ctx context.Context, resp *http.Response) *transport.Challenge {
+	challenge, _ := transport.Ping(ctx, name.Registry{}, roundTripper(func(*http.Request) (*http.Response, error) {
+		return &http.Response{StatusCode: http.StatusUnauthorized, Header: resp.Header, Body: http.NoBody}, nil
+	}))
+	return challenge
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return f(req) }
+
+// roundTrip sends one request on the registry's behalf: to itself, or wherever it has pointed.
+func (h *host) roundTrip(req *http.Request, extra time.Duration) (*http.Response, error) {
+	if !h.allows(req.URL) {
+		return nil, fmt.Errorf("%s points to %s://%s, and only HTTPS is allowed without --insecure", h.name, req.URL.Scheme, req.URL.Host)
+	}
+	return h.wire.roundTrip(req, extra)
+}
+
+// allows keeps plain HTTP within this machine. A remote registry cannot point
+// at loopback either, where services trust whoever can connect.
+func (h *host) allows(u *url.URL) bool {
+	return u.Scheme == "https" ||
+		u.Scheme == "http" && (h.opts.Insecure || isLoopback(u) && isLoopback(&url.URL{Host: h.name}))
+}
+
+func isLoopback(u *url.URL) bool {
+	host := strings.ToLower(u.Hostname())
+	addr, _ := netip.ParseAddr(host)
+	return addr.IsLoopback() || host == "localhost" || strings.HasSuffix(host, ".localhost")
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	port := "443"
+	if a.Scheme == "http" {
+		port = "80"
+	}
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && cmp.Or(a.Port(), port) == cmp.Or(b.Port(), port)
+}

@@ -1,0 +1,101 @@
+package reghttp
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strings"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+// MaxManifestSize is the size that the distribution specification asks registries to accept.
+const MaxManifestSize = 4 << 20
+
+// accepted names every type, or a registry may pick,
+// or convert to, another manifest than the tag's.
+const accepted = string(types.OCIImageIndex + ", " + types.OCIManifestSchema1 + ", " +
+	types.DockerManifestList + ", " + types.DockerManifestSchema2 + ", */*")
+
+func (r *Repository) manifestRequest(method, reference string) request {
+	return request{
+		method: method,
+		url:    r.url("manifests/"+reference, nil),
+		header: http.Header{"Accept": {accepted}},
+		want:   []int{http.StatusOK},
+	}
+}
+
+// describe spells a tag or a digest as a whole name.
+func (r *Repository) describe(reference string) string {
+	if strings.Contains(reference, ":") {
+		return r.name.Name() + "@" + reference
+	}
+	return r.name.Name() + ":" + reference
+}
+
+// Manifest gets a manifest by tag or digest. The descriptor has the bytes as
+// Data, and the digest that was asked for or else that the registry claims.
+func (r *Repository) Manifest(ctx context.Context, reference string) (v1.Descriptor, error) {
+	var desc v1.Descriptor
+	err := r.do(ctx, r.manifestRequest(http.MethodGet, reference), func(resp *http.Response) error {
+		data, err := readAll(resp, MaxManifestSize)
+		if err != nil {
+			return err
+		}
+		mediaType, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
+		desc = v1.Descriptor{MediaType: types.MediaType(mediaType), Size: int64(len(data)), Data: data}
+		if desc.Digest, err = v1.NewHash(reference); err != nil {
+			desc.Digest, err = claimedDigest(resp)
+		}
+		if err != nil {
+			desc.Digest, _, err = v1.SHA256(bytes.NewReader(data))
+		}
+		return err
+	})
+	return desc, notFound(err, r.describe(reference))
+}
+
+func claimedDigest(resp *http.Response) (v1.Hash, error) {
+	return v1.NewHash(resp.Header.Get("Docker-Content-Digest"))
+}
+
+// Head returns the digest of a manifest, with a request that does not count as a pull.
+func (r *Repository) Head(ctx context.Context, reference string) (v1.Hash, error) {
+	var digest v1.Hash
+	err := r.do(ctx, r.manifestRequest(http.MethodHead, reference), func(resp *http.Response) error {
+		digest, _ = claimedDigest(resp)
+		return nil
+	})
+	if err == nil && digest == (v1.Hash{}) { // older registries may leave the header out
+		desc, err := r.Manifest(ctx, reference)
+		return desc.Digest, err
+	}
+	return digest, notFound(err, r.describe(reference))
+}
+
+// PutManifest stores a manifest under a tag or its digest.
+func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.Descriptor, raw []byte) error {
+	err := r.do(ctx, request{
+		method: http.MethodPut,
+		url:    r.url("manifests/"+reference, nil),
+		header: http.Header{"Content-Type": {string(desc.MediaType)}},
+		body:   func() io.ReadCloser { return io.NopCloser(bytes.NewReader(raw)) },
+		length: int64(len(raw)),
+		want:   []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
+	}, func(resp *http.Response) error {
+		stored, _ := claimedDigest(resp)
+		if stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {
+			return transient(fmt.Errorf("the registry stored %s instead of %s", stored, desc.Digest), triesCorrupt)
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("push %s: %w", r.describe(reference), err)
+	}
+	return nil
+}

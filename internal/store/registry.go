@@ -1,0 +1,79 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/store/reghttp"
+)
+
+// A registry is the reader and the writer of one repository.
+type registry struct {
+	repo *reghttp.Repository
+	// reference is the tag or digest to resolve.
+	reference string
+}
+
+func (r *registry) resolve(ctx context.Context) (v1.Descriptor, error) {
+	return r.repo.Manifest(ctx, r.reference)
+}
+
+func (r *registry) manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+	fetched, err := r.repo.Manifest(ctx, desc.Digest.String())
+	return fetched.Data, err
+}
+
+func (r *registry) blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
+	return r.repo.Blob(ctx, desc, offset), nil
+}
+
+func (r *registry) current(ctx context.Context, tag string) (v1.Hash, error) {
+	return r.repo.Head(ctx, tag)
+}
+
+func (r *registry) hasBlob(ctx context.Context, desc v1.Descriptor) (bool, error) {
+	return r.repo.HasBlob(ctx, desc.Digest)
+}
+
+func (r *registry) putBlob(ctx context.Context, desc v1.Descriptor, open opener) error {
+	return r.repo.PutBlob(ctx, desc, open)
+}
+
+func (r *registry) putManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {
+	return r.repo.PutManifest(ctx, desc.Digest.String(), desc, raw)
+}
+
+// publish has no lock to take, so a tag can still move between the guard and the write.
+func (r *registry) publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard tagGuard) error {
+	if len(tags) == 0 {
+		return r.putManifest(ctx, desc, raw)
+	}
+	if err := guardTags(ctx, r, tags, guard); err != nil {
+		return err
+	}
+	// The reference's own tag moves last, so that any failure leaves it alone.
+	put := func(ctx context.Context, tag string) error { return r.repo.PutManifest(ctx, tag, desc, raw) }
+	if err := forEach(ctx, tags[1:], put); err != nil {
+		return err
+	}
+	return put(ctx, tags[0])
+}
+
+func (r *registry) Close() error { return nil }
+
+// guardTags asks a guard, unless it is nil, about the digest of each tag.
+func guardTags(ctx context.Context, w writer, tags []string, guard tagGuard) error {
+	if guard == nil {
+		return nil
+	}
+	return forEach(ctx, tags, func(ctx context.Context, tag string) error {
+		current, err := w.current(ctx, tag)
+		if err != nil && !errors.Is(err, ErrNotFound) {
+			return err
+		}
+		return guard(tag, current)
+	})
+}

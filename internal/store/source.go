@@ -1,0 +1,182 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
+)
+
+// An Artifact is a v1.Image or a v1.ImageIndex.
+type Artifact interface {
+	partial.Describable
+	RawManifest() ([]byte, error)
+}
+
+// A Source is an image or an index, opened for reading. It is safe for concurrent use.
+type Source struct {
+	ctx    context.Context // v1.Image has no place for one
+	cancel context.CancelFunc
+	client *Client
+	ref    Ref
+	reader reader
+	top    node
+
+	manifests sync.Map // v1.Hash to func() (node, error)
+}
+
+// A node is a verified manifest.
+type node struct {
+	desc  v1.Descriptor
+	raw   []byte
+	links *links
+}
+
+// Open resolves ref. All else is read by digest, when it is asked for, and under ctx.
+func (c *Client) Open(ctx context.Context, ref Ref) (*Source, error) {
+	s := &Source{client: c, ref: ref}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	var err error
+	if ref.Transport == Registry {
+		s.reader = &registry{c.registries.Pull(ref.Name.Context()), ref.Name.Identifier()}
+	} else if s.reader, err = openFile(s.ctx, ref, c.opts); err != nil {
+		s.cancel()
+		return nil, err
+	}
+	if err := s.resolve(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Source) resolve() error {
+	desc, err := s.reader.resolve(s.ctx)
+	if err != nil {
+		return err
+	}
+	if s.top, err = s.load(desc); err != nil {
+		return fmt.Errorf("%s: %w", s.ref, err)
+	}
+	if t := s.top.desc.MediaType; !t.IsImage() && !t.IsIndex() {
+		return fmt.Errorf("%s is neither an image nor an index, but %q", s.ref, t)
+	}
+	if err := s.measure(s.top, 1, new(extent)); err != nil {
+		return fmt.Errorf("%s: %w", s.ref, err)
+	}
+	return nil
+}
+
+// Artifact returns the image or the index.
+func (s *Source) Artifact() Artifact { return view{source: s}.artifact(s.top) }
+
+// Digest returns the digest that the reference had when it was opened.
+func (s *Source) Digest() v1.Hash { return s.top.desc.Digest }
+
+// Close stops all reads.
+func (s *Source) Close() error {
+	s.cancel()
+	return s.reader.Close()
+}
+
+// An extent is how much stands below an index.
+type extent struct {
+	children int
+	size     int64
+}
+
+// measure holds a tree of indexes to the limits, so that whoever walks it need not.
+// An entry counts each time that a walk would meet it.
+func (s *Source) measure(index node, depth int, total *extent) error {
+	for _, child := range index.links.Manifests {
+		total.children++
+		if isManifest(child.MediaType) {
+			total.size += min(child.Size, MaxManifestSize)
+		}
+		switch {
+		case total.children > MaxChildren:
+			return fmt.Errorf("its indexes have more than the limit of %d entries", MaxChildren)
+		case total.size > MaxIndexSize:
+			return fmt.Errorf("its manifests together are larger than the limit of %d MiB", MaxIndexSize>>20)
+		case !child.MediaType.IsIndex():
+			continue
+		case depth == MaxIndexDepth:
+			return fmt.Errorf("its indexes are nested deeper than the limit of %d", MaxIndexDepth)
+		}
+		nested, err := s.child(child)
+		if err != nil {
+			return err
+		}
+		if err := s.measure(nested, depth+1, total); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// child returns an entry of an index, which is read only once.
+func (s *Source) child(desc v1.Descriptor) (node, error) {
+	load, _ := s.manifests.LoadOrStore(desc.Digest, sync.OnceValues(func() (node, error) { return s.load(desc) }))
+	n, err := load.(func() (node, error))()
+	if err != nil {
+		return node{}, err
+	}
+	if n.desc.Size != desc.Size || n.desc.MediaType.IsIndex() != desc.MediaType.IsIndex() {
+		return node{}, fmt.Errorf("manifest %s is not of the type or size that its index says", desc.Digest)
+	}
+	return n, nil
+}
+
+func (s *Source) load(desc v1.Descriptor) (node, error) {
+	if desc.MediaType.IsSchema1() { // whose digest is not that of its bytes
+		return node{}, errSchema1
+	}
+	raw, err := fetchVerified("manifest", desc, MaxManifestSize, func() ([]byte, error) { return s.reader.manifest(s.ctx, desc) })
+	if err != nil {
+		return node{}, err
+	}
+	links, err := parseLinks(raw)
+	if err != nil {
+		return node{}, fmt.Errorf("manifest %s: %w", desc.Digest, err)
+	}
+	return node{v1.Descriptor{MediaType: links.mediaType(desc.MediaType), Digest: desc.Digest, Size: desc.Size}, raw, links}, nil
+}
+
+func (s *Source) config(desc v1.Descriptor) ([]byte, error) {
+	return fetchVerified("config", desc, MaxConfigSize, func() ([]byte, error) {
+		r, err := s.reader.blob(s.ctx, desc, 0)
+		if err != nil {
+			return nil, err
+		}
+		defer r.Close()
+		return io.ReadAll(io.LimitReader(r, desc.Size+1))
+	})
+}
+
+// fetchVerified returns content that agrees with desc. Since damage on the way is
+// likelier than damage at rest, it is fetched a second time before it is called corrupt.
+func fetchVerified(kind string, desc v1.Descriptor, limit int64, fetch func() ([]byte, error)) (content []byte, err error) {
+	if desc.Size > limit {
+		return nil, fmt.Errorf("%s %s is larger than the limit of %d MiB", kind, desc.Digest, limit>>20)
+	}
+	if isInline(desc) {
+		return desc.Data, nil
+	}
+	for range 2 {
+		if content, err = fetch(); err != nil {
+			return nil, err
+		}
+		if err = checkContent(desc, content); err == nil {
+			return content, nil
+		}
+	}
+	return nil, fmt.Errorf("%s %w", kind, err)
+}
+
+// isInline reports whether a descriptor holds its content, intact.
+func isInline(desc v1.Descriptor) bool {
+	return int64(len(desc.Data)) == desc.Size && checkContent(desc, desc.Data) == nil
+}
