@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"path"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/rs/zerolog"
@@ -19,12 +21,15 @@ type keychain struct {
 	named   []*authFile
 	usual   func() ([]*authFile, error)
 	answers answers
+
+	cloudTimeout time.Duration
+	cloudClient  *http.Client // nil but in tests
 }
 
 var _ authn.ContextKeychain = (*keychain)(nil)
 
 func newKeychain() *keychain {
-	return &keychain{usual: sync.OnceValues(readUsualFiles)}
+	return &keychain{usual: sync.OnceValues(readUsualFiles), cloudTimeout: cloudTimeout}
 }
 
 // useFiles reads the auth file that the user named, by option or in the environment.
@@ -126,8 +131,6 @@ func (k *keychain) fromHelper(ctx context.Context, helper, host string) authn.Au
 		return config, err
 	})
 }
-
-func (k *keychain) ambient(context.Context, string) authn.AuthConfig { return authn.AuthConfig{} }
 
 // renewing looks its credentials up at each use, since a job can outlast a cloud's token.
 type renewing struct {
