@@ -39,7 +39,7 @@ func (d *decoder) members() error {
 }
 
 func (d *decoder) member() error {
-	if err := skipHeader(d.in); err != nil {
+	if err := skipHeader(&d.in); err != nil {
 		return err
 	}
 	if err := d.blocks(); err != nil {
@@ -49,7 +49,10 @@ func (d *decoder) member() error {
 	if err := d.in.read(b[:]); err != nil {
 		return err
 	}
-	return d.out.flush(&trailer{binary.LittleEndian.Uint32(b[:]), binary.LittleEndian.Uint32(b[4:])})
+	t := trailer{binary.LittleEndian.Uint32(b[:]), binary.LittleEndian.Uint32(b[4:])}
+	d.out.members = append(d.out.members, memberEnd{d.out.end, t})
+	d.out.floor = d.out.end
+	return d.makeRoom()
 }
 
 // A header reads the fields of a member's header and sums them. After an

@@ -2,65 +2,81 @@ package inflate
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 )
 
 const (
 	inputSize = 128 << 10
-	lookahead = 1024
+
+	// lookahead is more than a block header, or all the lanes of a round, can
+	// consume. So neither has to watch for the end of the buffer.
+	lookahead = (lanes-1)*maxSpan/8 + laneReach
+
+	// maxEmptyReads is when a source that returns neither bytes nor an error
+	// counts as broken, as in bufio.
+	maxEmptyReads = 100
 )
 
-// input reads bits, lowest first. Zeros follow the end of the source.
+// An input reads bits, lowest first. Taking more than the source had yields
+// junk, which the next call of fill or overrun reports.
 type input struct {
-	src io.Reader
-	buf []byte
-	end int // bytes of buf that came from src
-	pos int // in bits
-	err error
+	src   io.Reader
+	queue *queue
+	err   error // from src
+	pos   int   // in bits
+	end   int   // in bytes
+	buf   [inputSize + lookahead]byte
 }
 
-func newInput(src io.Reader) *input {
-	return &input{src: src, buf: make([]byte, inputSize+lookahead)}
-}
-
-// fill makes lookahead bytes readable, or reports that bits past the end were taken.
+// fill reads until lookahead bytes are waiting or the source has ended.
 func (in *input) fill() error {
-	if in.err == nil && in.end-in.pos>>3 < lookahead {
-		in.end = copy(in.buf, in.buf[in.pos>>3:in.end])
-		in.pos &= 7
-		for in.err == nil && in.end < lookahead {
-			var n int
-			n, in.err = in.src.Read(in.buf[in.end:inputSize])
-			in.end += n
-		}
-		clear(in.buf[in.end:][:lookahead])
+	if in.err != nil || in.end-in.pos>>3 >= lookahead {
+		return in.overrun()
 	}
+	in.end = copy(in.buf[:], in.buf[in.pos>>3:in.end])
+	in.pos &= 7
+	for empty := 0; in.err == nil && in.end < lookahead; {
+		if in.queue.stopped() {
+			return errClosed
+		}
+		var n int
+		n, in.err = in.src.Read(in.buf[in.end:inputSize])
+		in.end += n
+		if n > 0 {
+			empty = 0
+		} else if empty++; empty == maxEmptyReads && in.err == nil {
+			in.err = io.ErrNoProgress
+		}
+	}
+	return nil
+}
+
+// overrun returns an error if junk has been taken.
+func (in *input) overrun() error {
 	if in.pos > in.end*8 {
 		return in.short()
 	}
 	return nil
 }
 
+// short says why there is no more input.
 func (in *input) short() error {
-	if in.err == io.EOF { //nolint:errorlint // Only io.EOF itself is a clean end.
+	if in.err == io.EOF {
 		return fmt.Errorf("gzip stream is cut short: %w", io.ErrUnexpectedEOF)
 	}
 	return fmt.Errorf("read gzip stream: %w", in.err)
 }
 
-func (in *input) atEOF() bool {
-	return in.pos == in.end*8 && errors.Is(in.err, io.EOF)
-}
+func (in *input) atEOF() bool { return in.pos == in.end*8 && in.err == io.EOF }
 
-// peek returns at least 57 bits.
-func (in *input) peek() uint64 {
-	return binary.LittleEndian.Uint64(in.buf[in.pos>>3:]) >> (in.pos & 7)
+// bitsAt returns the bits from pos on, at least 57 of them.
+func (in *input) bitsAt(pos int) uint64 {
+	return binary.LittleEndian.Uint64(in.buf[pos>>3:]) >> (pos & 7)
 }
 
 func (in *input) take(n int) int {
-	v := in.peek() & (1<<n - 1)
+	v := in.bitsAt(in.pos) & (1<<n - 1)
 	in.pos += n
 	return int(v)
 }
