@@ -16,9 +16,14 @@ func conflictf(format string, args ...any) error {
 	return conflictError(fmt.Sprintf(format, args...))
 }
 
+func isConflict(err error) bool {
+	_, ok := errors.AsType[conflictError](err)
+	return ok
+}
+
 // failed is what Apply returns for an error of either kind.
 func failed(err error) (Result, error) {
-	if _, ok := errors.AsType[conflictError](err); ok {
+	if isConflict(err) {
 		return Result{Outcome: Conflict, Detail: err.Error()}, nil
 	}
 	return Result{}, err

@@ -51,7 +51,7 @@ func (idempotentRegistration) Apply(ctx context.Context, target Target) (Result,
 func guardCandidates(ctx context.Context, target Target) ([]*pySource, error) {
 	var files []*pySource
 	// The table's own guard need not have the message, so no search would find it.
-	if slices.Contains(target.Modules, "torch") {
+	if target.Package == "torch" || slices.Contains(target.Modules, "torch") {
 		table, err := readPython(target.Tree, tableFile)
 		if err != nil {
 			return nil, err
@@ -67,7 +67,9 @@ func guardCandidates(ctx context.Context, target Target) ([]*pySource, error) {
 	if err != nil {
 		return nil, err
 	}
-	delete(found, tableFile)
+	if len(files) > 0 {
+		delete(found, tableFile)
+	}
 	for _, name := range slices.Sorted(maps.Keys(found)) {
 		if strings.HasSuffix(name, ".pyc") {
 			return nil, sourceless(name)

@@ -1,0 +1,114 @@
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// replaceText replaces each of an expected number of occurrences of a text.
+// Both texts have LF line ends, and neither is empty.
+//
+// The new text is the only proof that the fix is in, so it must occur exactly
+// as often, and not at all before. Otherwise a file whose old text upstream has
+// reworded would pass as fixed for a line elsewhere.
+type replaceText struct {
+	file     string
+	old, new string
+	count    int
+}
+
+func (r replaceText) Fingerprint() string { return fingerprint("replace", r.file, r.old, r.new, r.count) }
+
+func (r replaceText) Reverse() Action { return replaceText{r.file, r.new, r.old, r.count} }
+
+func (r replaceText) Apply(_ context.Context, target Target) (Result, error) {
+	file, err := readFile(target.Tree, r.file)
+	if err != nil {
+		return failed(err)
+	}
+	if file == nil {
+		return unchanged(Conflict, "%s does not exist", r.file)
+	}
+	text := file.text()
+	eol := lineEnd(text, "\n")
+	from, to := strings.ReplaceAll(r.old, "\n", eol), strings.ReplaceAll(r.new, "\n", eol)
+
+	switch olds, news := countApart(text, from, to), countApart(text, to, from); {
+	case olds == 0 && news == r.count:
+		return unchanged(Already, "%s has the new text", r.file)
+	case olds != r.count:
+		return unchanged(Conflict, "%s: expected the old text %d times, but found it %d times and the new text %d times: %.200q",
+			r.file, r.count, olds, news, r.old)
+	}
+	text = strings.ReplaceAll(text, from, to)
+	if countApart(text, from, to) != 0 || countApart(text, to, from) != r.count {
+		return unchanged(Conflict, "%s: the fix could not be recognised afterwards, since the new text occurs elsewhere too, or forms the old one again; "+
+			"add some of what surrounds it to both old and new: %.200q", r.file, r.new)
+	}
+	return applied(Edit{Path: r.file, Content: []byte(text)})
+}
+
+// countApart counts the occurrences of want that are no part of an occurrence of other.
+func countApart(text, want, other string) int {
+	if !strings.Contains(other, want) {
+		return strings.Count(text, want)
+	}
+	n := 0
+	for piece := range strings.SplitSeq(text, other) {
+		n += strings.Count(piece, want)
+	}
+	return n
+}
+
+// addFile writes a whole file.
+type addFile struct {
+	file      string
+	content   string
+	mode      fs.FileMode // 0 for the default
+	overwrite bool
+}
+
+func (a addFile) Fingerprint() string {
+	return fingerprint("add", a.file, a.content, uint32(a.mode), a.overwrite)
+}
+
+func (a addFile) Apply(_ context.Context, target Target) (Result, error) {
+	file, err := readFile(target.Tree, a.file)
+	if err != nil {
+		return failed(err)
+	}
+	switch same := file != nil && sameText(file.text(), a.content); {
+	case same && (a.mode == 0 || a.mode == file.Mode):
+		return unchanged(Already, "%s has this content", a.file)
+	case same:
+		return applied(Edit{Path: a.file, Content: file.Content, Mode: a.mode})
+	case file != nil && !a.overwrite:
+		return unchanged(Conflict, `%s exists with other content; to replace it, set "overwrite: true"`, a.file)
+	}
+	return applied(Edit{Path: a.file, Content: []byte(a.content), Mode: a.mode})
+}
+
+// deleteFile removes a file.
+type deleteFile struct{ file string }
+
+func (d deleteFile) Fingerprint() string { return fingerprint("delete", d.file) }
+
+func (d deleteFile) Apply(_ context.Context, target Target) (Result, error) {
+	info, err := fs.Lstat(target.Tree, d.file)
+	switch {
+	case err == nil && info.IsDir():
+		return unchanged(Conflict, "%s is a directory", d.file)
+	case err == nil:
+		return applied(Edit{Path: d.file, Delete: true})
+	case !errors.Is(err, fs.ErrNotExist):
+		return Result{}, err
+	}
+	// A file that is gone with its directory is more likely a mistyped path.
+	if _, err := fs.Stat(target.Tree, path.Dir(d.file)); errors.Is(err, fs.ErrNotExist) {
+		return unchanged(Conflict, "%s cannot be deleted: there is no directory %s", d.file, path.Dir(d.file))
+	}
+	return unchanged(Already, "there is no %s", d.file)
+}
