@@ -23,7 +23,7 @@ func readAll(r *Reader) ([]byte, error) {
 	var all []byte
 	for {
 		data, err := r.Next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // Only io.EOF itself is a sound end.
 			return all, nil
 		} else if err != nil {
 			return all, err

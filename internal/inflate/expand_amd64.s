@@ -87,6 +87,7 @@ steps32:
 #define STEP(byte, r) (lane_steps+byte)(LANE)(r*4)
 
 // func expandAVX2(d *decoder, l *lane, from, to int) int
+// The frame is there to have BP saved.
 //
 // Each turn copies the literals before an event, and the event's match. Copies
 // are wider than needed, to spare branches; what follows overwrites the excess.
@@ -107,6 +108,7 @@ TEXT ·expandAVX2(SB), NOSPLIT, $8-40
 	PCALIGN $64
 
 event:
+	// BX becomes the event, and CX the count of literals before it.
 	PREFETCHT0 512(OUT) // the last to hold this chunk was another core
 	MOVWLZX (EVENT), BX
 	ADDQ    $2, EVENT
@@ -155,6 +157,7 @@ distance:
 	JLT     done
 	CMPQ    OUT, LIMIT
 	JHI     done
+
 	MOVBLZX STEP(2, FROM), CX
 	ADDL    $3, CX                         // the length
 	LEAQ    1(BX), FROM
@@ -196,6 +199,7 @@ manyLiteralsLoop:
 	JMP     literalsDone
 
 detour:
+	// A step into a subtable stands for nothing.
 	MOVQ BX, FROM
 	JMP  event
 

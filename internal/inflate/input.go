@@ -62,17 +62,22 @@ func (in *input) overrun() error {
 
 // short says why there is no more input.
 func (in *input) short() error {
-	if in.err == io.EOF {
+	if in.drained() {
 		return fmt.Errorf("gzip stream is cut short: %w", io.ErrUnexpectedEOF)
 	}
 	return fmt.Errorf("read gzip stream: %w", in.err)
 }
 
-func (in *input) atEOF() bool { return in.pos == in.end*8 && in.err == io.EOF }
+// drained reports whether the source has ended without an error.
+func (in *input) drained() bool {
+	return in.err == io.EOF //nolint:errorlint // An error that wraps io.EOF is a failure.
+}
+
+func (in *input) atEOF() bool { return in.pos == in.end*8 && in.drained() }
 
 // bitsAt returns the bits from pos on, at least 57 of them.
 func (in *input) bitsAt(pos int) uint64 {
-	return binary.LittleEndian.Uint64(in.buf[pos>>3:]) >> (pos & 7)
+	return binary.LittleEndian.Uint64(in.buf[pos>>3:pos>>3+8]) >> (pos & 7)
 }
 
 func (in *input) take(n int) int {

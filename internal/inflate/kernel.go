@@ -18,6 +18,7 @@ var portable = kernels{traceGo, expandGo}
 // traceGo takes turns among the lanes, so that the processor overlaps them.
 func traceGo(d *decoder, from, to int) { d.trace(d.lanes[:], from, to) }
 
+// trace is traceGo for some of the lanes.
 func (d *decoder) trace(lanes []lane, from, to int) {
 	for i := uint(from); i < uint(to); i += groupSize {
 		for k := range lanes {
@@ -25,11 +26,10 @@ func (d *decoder) trace(lanes []lane, from, to int) {
 			e := l.steps[i-1]
 			mark := l.marks[i/groupSize-1] + uint32(e.bits()>>3)
 			l.marks[i/groupSize] = mark
-			e &^= 0xf8
-			steps := (*[groupSize]entry)(l.steps[i:])
-			// Two steps always fit in one load. Four nearly always do, but it
-			// is cheaper to load again than to find out.
-			bits := binary.LittleEndian.Uint64(d.in.buf[mark:])
+			e &^= 0xf8 // The mark has taken the whole bytes.
+			steps := (*[groupSize]entry)(l.steps[i : i+groupSize])
+			// One load always reaches the third code, and nearly always the fourth.
+			bits := binary.LittleEndian.Uint64(d.in.buf[mark : mark+8])
 			e = d.table.step(e, bits>>(e&7))
 			steps[0] = e
 			e = d.table.step(e, bits>>(e&63))
@@ -45,9 +45,17 @@ func (d *decoder) trace(lanes []lane, from, to int) {
 	}
 }
 
+// lowBits is faster than a shift, and needs no bounds check at this length.
+var lowBits = func() (masks [256]uint16) {
+	for n := range masks {
+		masks[n] = 1<<n - 1
+	}
+	return masks
+}()
+
 // step returns the step after last, given the bits that follow last.
 func (t *table) step(last entry, bits uint64) entry {
-	return t[(last.offset()+int(bits&(1<<last.width()-1)))&(tableSize-1)] + last&0xff
+	return t[(last.offset()+int(bits)&int(lowBits[byte(last>>8)]))&(tableSize-1)] + last&0xff
 }
 
 func expandGo(d *decoder, l *lane, from, to int) int {
@@ -62,22 +70,24 @@ func expandGo(d *decoder, l *lane, from, to int) int {
 			continue
 		}
 		if e.state() != distanceState {
-			continue
+			continue // A detour stands for nothing.
 		}
 		last := i + 1
 		if steps[last] < rootState {
-			last++
+			last++ // The distance took a detour.
 		}
 		sym := steps[last].value() & 31
 		extra := distanceSymbols[sym].bits()
-		src := end - int(distanceBases[sym]) - int(d.in.bitsAt(l.after(last)-extra)&(1<<(extra&15)-1))
+		src := end - int(distanceBases[sym]) - int(uint16(d.in.bitsAt(l.after(last)-extra))&lowBits[extra])
 		if src < floor || end > chunkSize {
 			break
 		}
 		length := int(e.value()) + 3
 		if length <= 32 && src+length <= end {
-			a, b := *(*[16]byte)(buf[src:]), *(*[16]byte)(buf[src+16:])
-			*(*[16]byte)(buf[end:]), *(*[16]byte)(buf[end+16:]) = a, b
+			// The compiler copies 16 bytes inline, but calls memmove for 32.
+			source, target := (*[32]byte)(buf[src:src+32]), (*[32]byte)(buf[end:end+32])
+			*(*[16]byte)(target[:]) = [16]byte(source[:])
+			*(*[16]byte)(target[16:]) = [16]byte(source[16:])
 			end += length
 		} else {
 			for stop := end + length; end < stop; {

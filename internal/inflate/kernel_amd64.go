@@ -4,13 +4,17 @@ package inflate
 
 import "golang.org/x/sys/cpu"
 
-// scratch is where expandAVX2 takes a lane apart.
+// scratch is where splitAVX2 takes a lane apart.
+//
+//nolint:unused // The assembly uses the fields.
 type scratch struct {
 	values [maxSteps + 2*wide]byte // of every step
 	events [maxSteps + wide]uint16 // the steps that do not lead to the root
 }
 
 // setBits lists the positions of the ones in each byte.
+//
+//nolint:unused // The assembly uses it.
 var setBits = func() (lists [256][8]uint16) {
 	for b := range lists {
 		list := lists[b][:0]

@@ -3,7 +3,7 @@ package inflate
 import "sort"
 
 const (
-	lanes     = 6
+	lanes     = 6 // as many as amd64 has registers for
 	groupSize = 4 // steps that are decoded from one 64-bit load
 	maxSteps  = 2048
 

@@ -152,7 +152,7 @@ func count(r *Reader) (n int64, err error) {
 	defer r.Close()
 	for {
 		data, err := r.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return n, nil
 		} else if err != nil {
 			return n, err
