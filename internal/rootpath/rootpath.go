@@ -94,3 +94,11 @@ func Walk[N any](root N, name string, step Step[N]) (string, N, error) {
 	}
 	return strings.Join(elems, "/"), nodes[len(elems)], nil
 }
+
+// Below spells name from dir, and reports whether it is in dir. If not, it returns name.
+func Below(dir, name string) (string, bool) {
+	if dir == "." {
+		return name, true
+	}
+	return strings.CutPrefix(name, dir+"/")
+}

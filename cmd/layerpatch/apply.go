@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/layerpatch/layerpatch/patch"
+)
+
+func (a *app) applyCommand() *cobra.Command {
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "apply SRC DST",
+		Short: "Patch an image, or a directory in place",
+		Example: `  # The built-in torch fixes, registry to registry
+  layerpatch apply pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime registry.example/ml/pytorch:2.10.0
+
+  # An upstream diff as well
+  layerpatch apply -p torch -p fix.diff registry.example/ml/app:1 registry.example/ml/app:1-fixed
+
+  # See the change, and write nothing
+  layerpatch apply --dry-run registry.example/ml/app:1
+
+  # An image of the local Docker engine
+  docker save app:1 | layerpatch apply docker-archive:- docker-archive:-:app:1-fixed | docker load
+
+  # A venv, in a Dockerfile or on a live machine
+  layerpatch apply dir:/opt/venv`,
+		Long: `Patches every installation in SRC, and writes it to DST with one small layer on
+top. DST's tag moves last, and only if every rule could be applied. The result's
+name@digest is all that goes to stdout. A dir:PATH takes no DST.`,
+		Args: argCount(1, 2),
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			src, dst := args[0], strings.Join(args[1:], "")
+			switch {
+			case isDir(src) && dst != "":
+				return usagef("a dir: is patched in place, and takes no DST")
+			case dryRun:
+				return a.dryRun(cmd.Context(), src)
+			case !isDir(src) && dst == "":
+				return usagef("apply needs a DST; to replace the tag name it twice, or to only look use --dry-run")
+			}
+			return a.apply(cmd.Context(), src, dst)
+		}),
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the change as a unified diff, and write nothing")
+	a.patches.register(cmd)
+	a.output.registerPush(cmd)
+	a.registry.register(cmd, true)
+	return cmd
+}
+
+func (a *app) dryRun(ctx context.Context, src string) error {
+	err := a.survey(ctx, src, false)
+	a.logOutcomes()
+	if err != nil {
+		return err
+	}
+	a.console.Log.Info().Bool("changed", a.report.Changed).Msg("dry run: nothing was written")
+	return a.print(a.report.Diff())
+}
+
+func (a *app) apply(ctx context.Context, src, dst string) error {
+	patcher, err := a.patcher(func(*patch.Options) {})
+	if err != nil {
+		return err
+	}
+	s, err := a.open(ctx, src, dst)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	return s.apply(ctx, patcher)
+}
+
+// apply patches the subject, and pushes the result if it is an image.
+func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
+	a := s.app
+	result, err := s.patch(ctx, patcher)
+	a.logOutcomes()
+	if err != nil {
+		return err
+	}
+	if s.dest == nil {
+		a.console.Log.Info().Bool("changed", a.report.Changed).Msg("done")
+		return nil
+	}
+
+	names, err := s.dest.Commit(ctx, result)
+	if err != nil {
+		return err
+	}
+	digest, err := result.Digest()
+	if err != nil {
+		return err
+	}
+	a.report.Destination.Digest = digest.String()
+	a.console.Log.Info().Str("image", a.report.Destination.Name).Bool("changed", a.report.Changed).
+		Str("read", humanize.Bytes(uint64(a.console.BytesRead()))).Stringer("took", time.Since(a.started).Round(10*time.Millisecond)).Msg("pushed")
+	return s.announce(names, digest.String())
+}
+
+// announce tells the result's names: NAME@DIGEST first, then those with tags.
+func (s *subject) announce(names []string, digest string) error {
+	a := s.app
+	for _, out := range []struct{ file, text string }{{a.output.digestFile, digest}, {a.output.imageRefs, strings.Join(names, "\n") + "\n"}} {
+		if out.file != "" {
+			if err := os.WriteFile(out.file, []byte(out.text), 0o666); err != nil {
+				return err
+			}
+		}
+	}
+	if s.toStdout {
+		return nil
+	}
+	return a.print(names[0] + "\n")
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/layerpatch/layerpatch/internal/editor"
+	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/rewrite"
+)
+
+func (a *app) editCommand() *cobra.Command {
+	var save string
+	cmd := &cobra.Command{
+		Use:   "edit SRC DST PATH...",
+		Short: "Edit files in an image, push the result and keep the diff",
+		Example: `  layerpatch edit registry.example/ml/app:1 registry.example/ml/app:1-fixed /app/serve.py
+
+  # Keep the diff under a name, and use it on the next release
+  layerpatch edit --save timeout.diff registry.example/ml/app:1 registry.example/ml/app:1-fixed /app/serve.py
+  layerpatch apply -p timeout.diff registry.example/ml/app:2 registry.example/ml/app:2-fixed
+
+  layerpatch edit dir:/opt/venv lib/python3.12/site-packages/vllm/config.py`,
+		Long: `Opens the files in $VISUAL or $EDITOR. The diff is saved before anything is
+pushed, so an edit is never lost. A dir:PATH takes no DST.`,
+		Args: argCount(2, math.MaxInt),
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			if isDir(args[0]) {
+				return a.edit(cmd.Context(), args[0], "", args[1:], save)
+			}
+			if len(args) < 3 {
+				return wrongArguments(cmd)
+			}
+			return a.edit(cmd.Context(), args[0], args[1], args[2:], save)
+		}),
+	}
+	cmd.Flags().StringVar(&save, "save", "", "save the diff as `FILE`, which must not exist (default edit-DATE-TIME.diff)")
+	a.patches.registerPlatform(cmd)
+	a.output.registerPush(cmd)
+	a.registry.register(cmd, true)
+	return cmd
+}
+
+func (a *app) edit(ctx context.Context, src, dst string, typed []string, save string) error {
+	if _, err := os.Lstat(save); save != "" && !errors.Is(err, fs.ErrNotExist) {
+		return usagef("--save %s: the file exists", save)
+	}
+	opts, err := a.options()
+	if err != nil {
+		return err
+	}
+	viewer, err := patch.New(opts)
+	if err != nil {
+		return err
+	}
+	s, err := a.open(ctx, src, dst)
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	fsys, top, release, err := s.files(ctx, viewer)
+	if err != nil {
+		return err
+	}
+	defer release() //nolint:errcheck // it was only read
+	names := make([]string, len(typed))
+	for i, name := range typed {
+		names[i] = pathIn(top, name)
+	}
+
+	a.console.Settle()
+	// The editor gets stderr for its screen, since stdout is for the digest.
+	saved, err := editor.Session{FS: fsys, Top: top, Stdin: a.stdin, Screen: a.stderr, Save: save}.Run(names)
+	if saved != "" {
+		a.console.Log.Info().Str("file", saved).Msg("saved the diff")
+	}
+	switch {
+	case err != nil:
+		return err
+	case saved == "":
+		return fmt.Errorf("%w: no file was changed", patch.ErrMissing)
+	}
+	if err := a.applySaved(ctx, s, opts, saved); err != nil {
+		return fmt.Errorf("%w\nyour edit is safe in %s: give it to 'layerpatch apply -p'", err, saved)
+	}
+	return nil
+}
+
+func (a *app) applySaved(ctx context.Context, s *subject, opts patch.Options, saved string) error {
+	set, err := rewrite.Load(saved, rewrite.LoadOptions{})
+	if err != nil {
+		return err
+	}
+	opts.Sets = []*rewrite.Set{set}
+	patcher, err := patch.New(opts)
+	if err != nil {
+		return err
+	}
+	return s.apply(ctx, patcher)
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/spf13/cobra"
+
+	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/rewrite"
+)
+
+// patchFlags say what to patch.
+type patchFlags struct {
+	sources, skip, exclude, platforms []string
+	fuzz                              int
+}
+
+func (f *patchFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.sources, "patch", "p", nil, "apply `SET`: torch, a diff, - for one on stdin, a directory of diffs or a YAML patch set; repeatable (default torch)")
+	flags.StringSliceVar(&f.skip, "skip", nil, "turn off `RULE`; repeatable")
+	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave the files that match `GLOB` out of diffs; repeatable")
+	flags.IntVar(&f.fuzz, "fuzz", 0, "let a hunk match without `N` of its outer context lines")
+	f.registerPlatform(cmd)
+	complete(cmd, "skip", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+		sets, _ := f.sets(&app{stdin: strings.NewReader("")}) // what does not load offers nothing
+		for _, set := range sets {
+			for _, rule := range set.Rules {
+				names = append(names, rule.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+func (f *patchFlags) registerPlatform(cmd *cobra.Command) {
+	cmd.Flags().StringSliceVar(&f.platforms, "platform", nil, "of an index, take only `OS/ARCH[/VARIANT]`; repeatable")
+	complete(cmd, "platform", cobra.FixedCompletions([]string{"linux/amd64", "linux/arm64", "all"}, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *patchFlags) sets(a *app) ([]*rewrite.Set, error) {
+	if f.fuzz < 0 {
+		return nil, usagef("--fuzz is a number of lines, not %d", f.fuzz)
+	}
+	for _, glob := range f.exclude {
+		if !doublestar.ValidatePattern(glob) {
+			return nil, usagef("--exclude %q is not a valid pattern", glob)
+		}
+	}
+	if len(f.sources) == 0 {
+		return []*rewrite.Set{rewrite.Torch()}, nil
+	}
+	var sets []*rewrite.Set
+	for _, source := range f.sources {
+		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: a.stdin, Fuzz: f.fuzz, Exclude: f.exclude})
+		if err != nil {
+			return nil, usageError{err}
+		}
+		sets = append(sets, set)
+	}
+	return sets, nil
+}
+
+// options returns what the flags and the environment say about patching.
+func (a *app) options() (patch.Options, error) {
+	cache, err := a.cache.cache()
+	if err != nil {
+		return patch.Options{}, err
+	}
+	opts := patch.Options{Skip: a.patches.skip, Scanner: layer.NewScanner(cache, a.registry.jobs)}
+	for _, text := range a.patches.platforms {
+		if text == "all" {
+			opts.Platforms = nil
+			break
+		}
+		platform, err := v1.ParsePlatform(strings.ToLower(strings.TrimSpace(text)))
+		if err != nil || platform.Architecture == "" {
+			return opts, usagef("--platform is OS/ARCH[/VARIANT], such as linux/arm64, not %q", text)
+		}
+		opts.Platforms = append(opts.Platforms, *platform)
+	}
+	if text := os.Getenv("SOURCE_DATE_EPOCH"); text != "" {
+		const lastSecond = 253402300799 // of the year 9999, where RFC 3339 ends
+		seconds, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || seconds < 0 || seconds > lastSecond {
+			return opts, usagef("SOURCE_DATE_EPOCH is a number of seconds since 1970, not %q", text)
+		}
+		opts.Created = time.Unix(seconds, 0)
+	}
+	opts.Sets, err = a.patches.sets(a)
+	return opts, err
+}
+
+// patcher returns the Patcher that the flags describe, as adjusted by a command.
+func (a *app) patcher(adjust func(*patch.Options)) (*patch.Patcher, error) {
+	opts, err := a.options()
+	if err != nil {
+		return nil, err
+	}
+	adjust(&opts)
+	patcher, err := patch.New(opts)
+	if err != nil {
+		return nil, usageError{err}
+	}
+	return patcher, nil
+}

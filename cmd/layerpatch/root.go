@@ -1,0 +1,108 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/layerpatch/layerpatch/internal/console"
+	"github.com/layerpatch/layerpatch/internal/suggest"
+)
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "layerpatch",
+		Short: "Patch Python code inside container images: no daemon, no root, no rebuild",
+		Example: `  layerpatch apply pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime registry.example/ml/pytorch:2.10.0
+  layerpatch apply -p fix.diff vllm/vllm-openai:v0.11.0 registry.example/ml/vllm:v0.11.0
+  layerpatch check registry.example/ml/pytorch:2.10.0`,
+		Long: `An image is REGISTRY/NAME:TAG or @DIGEST, oci:DIR[:TAG], oci-archive:FILE[:TAG]
+or docker-archive:FILE[:NAME], where FILE may be - for a pipe. dir:PATH is a
+root file system, a venv or a conda environment on disk.
+
+Exit codes: 0 done, 1 check found something unpatched, 2 wrong usage,
+3 a conflict or nothing to patch, 4 the image could not be read or written.`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetHelpFunc(help)
+	root.SetFlagErrorFunc(explainFlagError)
+	a.log.register(root)
+	a.cache.register(root)
+	root.AddCommand(a.applyCommand(), a.checkCommand(), a.inspectCommand(), a.catCommand(), a.editCommand(), a.cacheCommand(), a.versionCommand())
+	return root
+}
+
+// action adapts a command's work to cobra, with what all commands do first.
+func (a *app) action(work func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		if a.console, err = a.log.console(a); err != nil {
+			return err
+		}
+		if err := a.output.check(); err != nil {
+			return err
+		}
+		a.report.Command = cmd.Name()
+		cmd.SetContext(a.console.Log.WithContext(cmd.Context()))
+		return work(cmd, args)
+	}
+}
+
+// argCount checks the number of arguments, and shows how the command is used if it is wrong.
+func argCount(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return wrongArguments(cmd)
+		}
+		return nil
+	}
+}
+
+func wrongArguments(cmd *cobra.Command) error {
+	return usagef("usage: %s; see '%s --help'", cmd.UseLine(), cmd.CommandPath())
+}
+
+func explainFlagError(cmd *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
+		var names []string
+		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+		if near := suggest.Nearest(unknown.GetSpecifiedName(), names); near != "" {
+			return fmt.Errorf("%w; did you mean --%s?", err, near)
+		}
+	}
+	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
+}
+
+// help leads with examples, which is what most readers came for.
+func help(cmd *cobra.Command, _ []string) {
+	out := cmd.OutOrStdout()
+	section := func(title, body string) {
+		if body != "" {
+			fmt.Fprintf(out, "\n%s%s\n", title, strings.TrimRight(body, "\n"))
+		}
+	}
+	fmt.Fprintln(out, cmd.Short)
+	section("Examples:\n", cmd.Example)
+	usage := cmd.UseLine()
+	if cmd.HasAvailableSubCommands() {
+		usage = cmd.CommandPath() + " COMMAND"
+	}
+	section("Usage:\n  ", usage)
+	section("", cmd.Long)
+	var commands strings.Builder
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			fmt.Fprintf(&commands, "  %-12s%s\n", sub.Name(), sub.Short)
+		}
+	}
+	section("Commands:\n", commands.String())
+	section("Flags:\n", cmd.LocalFlags().FlagUsagesWrapped(console.Width(out)))
+	section("Global flags:\n", cmd.InheritedFlags().FlagUsagesWrapped(console.Width(out)))
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/console"
+	"github.com/layerpatch/layerpatch/internal/disk"
+	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/patch"
+)
+
+// A subject is what a command works on: an image, with or without a
+// destination, or a directory.
+type subject struct {
+	app *app
+	dir string
+
+	source   *store.Source
+	artifact patch.Artifact
+	dest     *store.Destination // nil if nothing is to be pushed
+	toStdout bool
+}
+
+func isDir(arg string) bool { return strings.HasPrefix(arg, "dir:") }
+
+// open opens SRC and, if it is given, DST, so that a missing permission shows before any layer is read.
+func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
+	s := &subject{app: a}
+	if isDir(src) {
+		s.dir, a.report.Source.Name = strings.TrimPrefix(src, "dir:"), src
+		if s.dir == "" {
+			return nil, usagef("dir: needs a path")
+		}
+		return s, nil
+	}
+	srcRef, dstRef, err := a.parseRefs(src, dst)
+	if err != nil {
+		return nil, err
+	}
+	from, to, err := a.clients()
+	if err != nil {
+		return nil, err
+	}
+	a.report.Source.Name = srcRef.String()
+	if s.source, err = from.Open(ctx, srcRef); err != nil {
+		return nil, err
+	}
+	s.artifact, a.report.Source.Digest = s.source.Artifact(), s.source.Digest().String()
+	if dst == "" {
+		return s, nil
+	}
+	a.report.Destination.Name, s.toStdout = dstRef.String(), dstRef.Path == store.Pipe
+	if s.dest, err = to.Create(ctx, dstRef, a.output.create); err != nil {
+		s.close()
+		return nil, err
+	}
+	s.artifact = s.dest.Relay(s.source)
+	return s, nil
+}
+
+func (a *app) parseRefs(src, dst string) (srcRef, dstRef store.Ref, err error) {
+	// The arguments are not repeated in errors: people put passwords into addresses.
+	if srcRef, err = store.ParseRef(src); err != nil {
+		return srcRef, dstRef, usagef("SRC: %w", err)
+	}
+	if srcRef.Path == store.Pipe && slices.Contains(a.patches.sources, store.Pipe) {
+		return srcRef, dstRef, usagef("the image and the diff cannot both come from stdin")
+	}
+	if dst == "" {
+		return srcRef, dstRef, nil
+	}
+	dstRef, err = store.ParseRef(dst)
+	switch {
+	case isDir(dst):
+		err = usagef("DST cannot be a dir:, which is patched in place; for a directory that holds an image use oci:")
+	case err != nil:
+		err = usagef("DST: %w", err)
+	case dstRef.Path == store.Pipe && a.output.report == store.Pipe:
+		err = usagef("the image and the report cannot both go to stdout")
+	case dstRef.Path == store.Pipe && console.IsTerminal(a.stdout):
+		err = usagef("an archive is not for a terminal: redirect stdout, or pipe it into docker load")
+	}
+	return srcRef, dstRef, err
+}
+
+func (s *subject) close() {
+	if s.dest != nil {
+		s.dest.Close()
+	}
+	if s.source != nil {
+		s.source.Close()
+	}
+}
+
+// files returns the file system, the directory in it that paths start from, and how to release it.
+func (s *subject) files(ctx context.Context, patcher *patch.Patcher) (fsys rootpath.FS, top string, release func() error, err error) {
+	if s.dir != "" {
+		dir, err := disk.Open(s.dir)
+		if err != nil {
+			return nil, "", nil, err
+		}
+		return dir, dir.Top, func() error { return nil }, nil
+	}
+	image, err := patcher.Files(ctx, s.artifact)
+	if err != nil {
+		return nil, "", nil, fmt.Errorf("%s: %w", s.app.report.Source.Name, err)
+	}
+	return image, ".", image.Close, nil
+}
+
+// patch runs the patcher, and puts what it found in the report. Of a directory it returns no artifact.
+func (s *subject) patch(ctx context.Context, patcher *patch.Patcher) (result patch.Artifact, err error) {
+	var report *patch.Report
+	if s.dir != "" {
+		report, err = patcher.Dir(ctx, s.dir)
+	} else {
+		result, report, err = patcher.Apply(ctx, s.artifact)
+	}
+	if report != nil {
+		s.app.report.Report = *report
+	} else if err != nil {
+		err = fmt.Errorf("%s: %w", s.app.report.Source.Name, err)
+	}
+	return result, err
+}
+
+// survey is a dry run on SRC, for the commands that only look.
+func (a *app) survey(ctx context.Context, src string, inventory bool) error {
+	patcher, err := a.patcher(func(opts *patch.Options) { opts.DryRun, opts.Inventory = true, inventory })
+	if err != nil {
+		return err
+	}
+	s, err := a.open(ctx, src, "")
+	if err != nil {
+		return err
+	}
+	defer s.close()
+	_, err = s.patch(ctx, patcher)
+	return err
+}

@@ -1,0 +1,97 @@
+package console
+
+import (
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/rs/zerolog"
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+)
+
+const (
+	minBarSize  = 1 << 20          // smaller layers are done before a bar could be read
+	logInterval = 30 * time.Second // between signs of life in a log
+)
+
+type progress struct {
+	read    atomic.Int64
+	nextLog atomic.Int64 // in Unix nanoseconds
+
+	bars *mpb.Progress // guarded by Console.mu
+	open []*mpb.Bar
+}
+
+// BytesRead is how much of the layers has been read so far.
+func (c *Console) BytesRead() int64 { return c.progress.read.Load() }
+
+// Watch shows the progress of reading a layer from offset on.
+func (c *Console) Watch(desc v1.Descriptor, offset int64, r io.ReadCloser) io.ReadCloser {
+	c.progress.nextLog.CompareAndSwap(0, time.Now().Add(logInterval).UnixNano())
+	w := &watched{ReadCloser: r, console: c}
+	if c.live && c.opts.Level <= zerolog.InfoLevel && desc.Size >= minBarSize {
+		w.bar = c.addBar(desc, offset)
+	}
+	return w
+}
+
+func (c *Console) addBar(desc v1.Descriptor, offset int64) *mpb.Bar {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.progress.bars == nil {
+		c.progress.bars = mpb.New(mpb.WithOutput(c.stderr), mpb.WithWidth(40), mpb.WithRefreshRate(100*time.Millisecond))
+	}
+	bar := c.progress.bars.New(desc.Size-offset, mpb.BarStyle(), mpb.BarRemoveOnComplete(),
+		mpb.PrependDecorators(decor.Name(desc.Digest.Hex[:min(12, len(desc.Digest.Hex))])),
+		mpb.AppendDecorators(
+			decor.Counters(decor.SizeB1000(0), "% .1f / % .1f", decor.WCSyncWidth),
+			decor.AverageSpeed(decor.SizeB1000(0), "% .0f", decor.WCSyncSpace),
+			decor.AverageETA(decor.ET_STYLE_GO, decor.WCSyncSpace),
+			decor.Name(" left"),
+		))
+	c.progress.open = append(c.progress.open, bar)
+	return bar
+}
+
+// Settle takes the progress bars off the screen.
+func (c *Console) Settle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.progress.bars == nil {
+		return
+	}
+	for _, bar := range c.progress.open {
+		bar.Abort(true)
+	}
+	c.progress.bars.Wait()
+	c.progress.bars, c.progress.open = nil, nil
+}
+
+type watched struct {
+	io.ReadCloser
+	console *Console
+	bar     *mpb.Bar
+}
+
+func (w *watched) Read(p []byte) (int, error) {
+	n, err := w.ReadCloser.Read(p)
+	c := w.console
+	total := c.progress.read.Add(int64(n))
+	if w.bar != nil {
+		w.bar.IncrBy(n)
+	} else if due, now := c.progress.nextLog.Load(), time.Now(); !c.live && now.UnixNano() > due &&
+		c.progress.nextLog.CompareAndSwap(due, now.Add(logInterval).UnixNano()) {
+		c.Log.Info().Str("read", humanize.Bytes(uint64(total))).Msg("reading layers")
+	}
+	return n, err
+}
+
+func (w *watched) Close() error {
+	if w.bar != nil {
+		w.bar.Abort(true)
+	}
+	return w.ReadCloser.Close()
+}

@@ -1,0 +1,126 @@
+// Package disk shows a directory of this machine as a root file system, and
+// changes files in it, all or none. It knows no Python but where an
+// environment begins.
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/layerpatch/layerpatch/internal/rootpath"
+)
+
+// A Dir is a directory to patch, and the file system around it. It assumes
+// that nothing else changes the files while it is in use.
+type Dir struct {
+	// Top is the directory's path in the file system. Nothing outside it is written.
+	Top string
+
+	root  string   // the host's name for the file system's "/"
+	links sync.Map // host path → link target, or "" for anything else
+}
+
+// Open opens a directory. In one that is laid out as a root, absolute links
+// and paths start at the directory. In any other, such as a venv or a conda
+// environment, they mean what they mean to this machine.
+func Open(dir string) (*Dir, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(names, e.Name()) })
+	}
+	if has("usr", "etc", "opt", "home") && !has("pyvenv.cfg", "conda-meta") {
+		return &Dir{Top: ".", root: dir}, nil
+	}
+	volume := filepath.VolumeName(dir)
+	return &Dir{Top: rootpath.Clean(filepath.ToSlash(dir[len(volume):])), root: volume + string(filepath.Separator)}, nil
+}
+
+func (d *Dir) step(dir, name string) (child, target string, err error) {
+	child = filepath.Join(dir, name)
+	if known, ok := d.links.Load(child); ok {
+		return child, known.(string), nil
+	}
+	target, _ = os.Readlink(child) // whatever else is wrong shows when the path is used
+	target = filepath.ToSlash(target)
+	d.links.Store(child, target)
+	return child, target, nil
+}
+
+// Resolve returns the path without links that leads where name does. The file need not exist.
+func (d *Dir) Resolve(name string) (string, error) {
+	resolved, _, err := rootpath.Walk(d.root, name, d.step)
+	if err != nil {
+		return "", &fs.PathError{Op: "resolve", Path: name, Err: err}
+	}
+	return resolved, nil
+}
+
+// call calls one of package os's functions with the host's name for a path.
+func call[T any](d *Dir, name string, follow bool, op func(string) (T, error)) (result T, err error) {
+	switch {
+	case !rootpath.Valid(name):
+		err = &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
+	case follow:
+		name, err = d.Resolve(name)
+	default:
+		name, err = rootpath.ResolveDir(d, name)
+	}
+	if err != nil {
+		return result, err
+	}
+	result, err = op(d.host(name))
+	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
+		err = fmt.Errorf("%w: %w", err, fs.ErrNotExist)
+	}
+	return result, err
+}
+
+func (d *Dir) host(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
+
+// Open implements fs.FS.
+func (d *Dir) Open(name string) (fs.File, error) {
+	return call(d, name, true, func(host string) (fs.File, error) {
+		// Opening a named pipe would wait for ever.
+		if info, err := os.Stat(host); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
+			return nil, &fs.PathError{Op: "open", Path: host, Err: errNotRegular}
+		}
+		file, err := os.Open(host)
+		if err != nil {
+			return nil, err
+		}
+		return file, nil
+	})
+}
+
+var errNotRegular = errors.New("not a regular file")
+
+// ReadDir implements fs.ReadDirFS.
+func (d *Dir) ReadDir(name string) ([]fs.DirEntry, error) { return call(d, name, true, os.ReadDir) }
+
+// Stat implements fs.StatFS.
+func (d *Dir) Stat(name string) (fs.FileInfo, error) { return call(d, name, true, os.Stat) }
+
+// Lstat implements fs.ReadLinkFS.
+func (d *Dir) Lstat(name string) (fs.FileInfo, error) { return call(d, name, false, os.Lstat) }
+
+// ReadLink implements fs.ReadLinkFS.
+func (d *Dir) ReadLink(name string) (string, error) {
+	target, err := call(d, name, false, os.Readlink)
+	return filepath.ToSlash(target), err
+}

@@ -1,0 +1,189 @@
+package python
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// installation returns what a site has of a distribution, or nil.
+func (s *Survey) installation(site *site, name string) (*Installation, error) {
+	in := &Installation{Name: name, Site: site.dir}
+	names := []string{importName(name)}
+	var own redirect
+	if file, ok := site.distributions()[name]; ok {
+		in.metadata = path.Join(site.dir, file)
+		_, in.Version, _ = distributionOf(file)
+		var err error
+		if names, own, err = s.readMetadata(site, in); err != nil {
+			return nil, err
+		}
+	} else {
+		for _, file := range slices.Sorted(maps.Keys(site.elsewhere)) {
+			for _, m := range site.elsewhere[file].modules {
+				if m.Name == names[0] {
+					own.modules = append(own.modules, m)
+				}
+			}
+		}
+	}
+
+	for _, name := range names {
+		if m, ok := s.findModule(site, own, name, in.metadata != ""); ok && !in.Holds(m.Name) {
+			in.Modules = append(in.Modules, m)
+			in.Editable = in.Editable || m.Path != path.Join(site.dir, m.Name)
+		}
+	}
+	if len(in.Modules) == 0 {
+		return nil, nil
+	}
+	// The main package leads: it decides the root.
+	if i := slices.IndexFunc(in.Modules, func(m Module) bool { return m.Name == importName(name) }); i > 0 {
+		in.Modules[0], in.Modules[i] = in.Modules[i], in.Modules[0]
+	}
+	if in.Version == "" {
+		source, err := s.read(in.Modules[0].Path, "version.py")
+		if err != nil {
+			return nil, err
+		}
+		in.Version = firstGroup(versionVariable, source)
+	}
+	return in, nil
+}
+
+var (
+	versionField    = regexp.MustCompile(`(?mi)^Version:[ \t]*(\S+)`)
+	versionVariable = regexp.MustCompile(`(?m)^__version__[^=\n]*=\s*['"]([^'"\n]+)['"]`)
+)
+
+func firstGroup(re *regexp.Regexp, text []byte) string {
+	if match := re.FindSubmatch(text); match != nil {
+		return string(match[1])
+	}
+	return ""
+}
+
+// readMetadata sets the version, and returns the names of the modules that the
+// distribution may have and the redirects that it installed.
+func (s *Survey) readMetadata(site *site, in *Installation) (names []string, own redirect, err error) {
+	files := map[string][]byte{"METADATA": nil, "PKG-INFO": nil, "top_level.txt": nil, "RECORD": nil, "direct_url.json": nil}
+	for name := range files {
+		if files[name], err = s.read(in.metadata, name); err != nil {
+			return nil, own, err
+		}
+	}
+	in.Version = cmp.Or(firstGroup(versionField, files["METADATA"]), firstGroup(versionField, files["PKG-INFO"]), in.Version)
+
+	names = strings.Fields(string(files["top_level.txt"]))
+	for _, top := range recordTops(files["RECORD"]) {
+		if r, ok := site.elsewhere[top]; ok {
+			own.dirs, own.modules = append(own.dirs, r.dirs...), append(own.modules, r.modules...)
+		} else {
+			names = append(names, strings.TrimSuffix(top, ".py"))
+		}
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, ".") || name == "__pycache__" })
+	for _, m := range own.modules {
+		names = append(names, m.Name)
+	}
+	if len(names) == 0 {
+		names = append(s.packagesIn(own.dirs, importName(in.Name)), importName(in.Name))
+	}
+
+	if checkout := checkoutDirs(files["direct_url.json"]); checkout != nil || files["RECORD"] == nil {
+		// No record, or none to rely on: any of the site's redirects may be this one's.
+		for _, file := range slices.Sorted(maps.Keys(site.elsewhere)) {
+			r := site.elsewhere[file]
+			own.dirs, own.modules = append(own.dirs, r.dirs...), append(own.modules, r.modules...)
+		}
+		own.dirs = append(own.dirs, checkout...)
+	}
+	return names, own, nil
+}
+
+// recordTops lists the distinct first elements of the paths in a RECORD.
+func recordTops(record []byte) []string {
+	var tops []string
+	seen := map[string]bool{}
+	for line := range bytes.Lines(record) {
+		line = bytes.TrimPrefix(line, []byte(`"`))
+		if end := bytes.IndexAny(line, `/,"`); end > 0 && !seen[string(line[:end])] {
+			tops = append(tops, string(line[:end]))
+			seen[string(line[:end])] = true
+		}
+	}
+	return tops
+}
+
+// packagesIn guesses the modules of an editable installation that lists none.
+func (s *Survey) packagesIn(dirs []string, likely string) []string {
+	var names []string
+	for _, dir := range dirs {
+		for _, e := range s.sites[dir].entries {
+			if e.Name() == likely {
+				return nil
+			}
+			if e.Name() != "test" && e.Name() != "tests" && s.isPackage(path.Join(dir, e.Name())) {
+				names = append(names, e.Name())
+			}
+		}
+	}
+	return names
+}
+
+// findModule looks for a module where the interpreter would. As there, a
+// package with an __init__ wins over a bare directory earlier on the path.
+func (s *Survey) findModule(site *site, own redirect, name string, described bool) (Module, bool) {
+	if !fs.ValidPath(name) || name == "." {
+		return Module{}, false
+	}
+	places := []string{path.Join(site.dir, name)}
+	for _, m := range own.modules {
+		if m.Name == name {
+			places = append(places, strings.TrimSuffix(m.Path, ".py"))
+		}
+	}
+	for _, dir := range own.dirs {
+		places = append(places, path.Join(dir, name))
+	}
+	for _, place := range places {
+		if s.isPackage(place) {
+			return Module{name, place}, true
+		}
+		// Without metadata, a lone torch.py is somebody's script.
+		if described && s.exists(place+".py") {
+			return Module{name + ".py", place + ".py"}, true
+		}
+	}
+	for _, place := range places {
+		if info, err := fs.Stat(s.fsys, place); err == nil && info.IsDir() && (described || s.isNamespace(site, place)) {
+			return Module{name, place}, true
+		}
+	}
+	return Module{}, false
+}
+
+func (s *Survey) isPackage(dir string) bool {
+	return s.exists(dir, "__init__.py") || s.exists(dir, "__init__.pyc")
+}
+
+// isNamespace tells a package that has neither metadata nor an __init__ from
+// the empty directories that uninstalling leaves behind.
+func (s *Survey) isNamespace(site *site, dir string) bool {
+	if !isSiteName(path.Base(site.dir)) {
+		return false
+	}
+	found := false
+	_ = fs.WalkDir(s.fsys, dir, func(name string, _ fs.DirEntry, _ error) error { // an unreadable part holds no proof
+		if found = strings.HasSuffix(name, ".py"); found {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return found
+}

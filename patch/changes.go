@@ -1,0 +1,88 @@
+package patch
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/layerpatch/layerpatch/internal/python"
+	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/rewrite"
+)
+
+// changes compares the draft with the subject, adds what follows from the
+// difference, and lists it all in the report.
+//
+// Sources come last. If a directory is patched and the machine stops half way,
+// the next run then still finds work to do, and finishes it.
+func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change, error) {
+	var sources []layer.Change
+	var followed []python.Change
+	for _, name := range pl.draft.editedNames() {
+		before, err := readFile(pl.fsys, name)
+		if err != nil {
+			return nil, err
+		}
+		after, err := readFile(pl.draft, name)
+		if err != nil {
+			return nil, err
+		}
+		if sameFile(before, after) {
+			continue // one rule has undone another
+		}
+		change, entry := layer.Change{Path: name, Delete: after == nil}, Change{Path: absolute(name), Kind: "source", Action: "delete"}
+		if after != nil {
+			change.Content, change.Mode, entry.Action = after.Content, after.Mode, "modify"
+		}
+		var owner *python.Installation
+		if before == nil {
+			entry.Action = "add"
+			if owner, err = pl.owner(name); err != nil {
+				return nil, err
+			}
+		}
+		if withDiffs {
+			shown, _ := rootpath.Below(pl.top, name)
+			entry.Diff = rewrite.FormatDiff(shown, before, after)
+		}
+		sources = append(sources, change)
+		followed = append(followed, python.Change{Path: name, Content: change.Content, Delete: change.Delete, AddedTo: owner})
+		report.Changes = append(report.Changes, entry)
+	}
+
+	bytecode, records, err := pl.survey.Follow(followed)
+	if err != nil {
+		return nil, err
+	}
+	var changes []layer.Change
+	for _, c := range slices.Concat(bytecode, records) {
+		entry := Change{Path: absolute(c.Path), Kind: "record", Action: "modify"}
+		if c.Delete {
+			entry.Kind, entry.Action = "bytecode", "delete"
+		}
+		changes = append(changes, layer.Change{Path: c.Path, Content: c.Content, Delete: c.Delete})
+		report.Changes = append(report.Changes, entry)
+	}
+	return append(changes, sources...), nil
+}
+
+func sameFile(a, b *rewrite.File) bool {
+	if a == nil || b == nil {
+		return a == b
+	}
+	return a.Mode == b.Mode && bytes.Equal(a.Content, b.Content)
+}
+
+// owner returns the installation whose records a new file belongs in, or nil.
+func (pl *planner) owner(name string) (*python.Installation, error) {
+	if in := pl.editedFor[name]; in != nil {
+		return in, nil
+	}
+	all, err := pl.survey.All()
+	for _, in := range all {
+		if inSite, ok := rootpath.Below(in.Site, name); ok && in.Holds(inSite) {
+			return in, nil
+		}
+	}
+	return nil, err
+}

@@ -1,0 +1,28 @@
+package patch
+
+import (
+	"context"
+
+	"github.com/layerpatch/layerpatch/internal/disk"
+)
+
+// Dir patches a root file system, a venv or a conda environment on disk, in
+// place. Nothing outside it is written, and a failure leaves every file as it was.
+func (p *Patcher) Dir(ctx context.Context, path string) (*Report, error) {
+	dir, err := disk.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Images: []*ImageReport{{}}}
+	changes, err := p.plan(ctx, subject{fsys: dir, top: dir.Top}, report.Images[0])
+	if err != nil {
+		return nil, err
+	}
+	if err := report.conclude(); err != nil || p.opts.DryRun {
+		return report, err
+	}
+	if err := dir.Write(ctx, changes); err != nil {
+		return nil, err
+	}
+	return report, nil
+}

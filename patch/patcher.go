@@ -1,0 +1,100 @@
+// Package patch patches the Python code in container images. It takes an image
+// or an index and returns another, with one small layer on top of each patched
+// image. It pushes nothing: write the result with go-containerregistry, as any
+// other.
+//
+// Every installation of a package is patched, the bytecode that could hide the
+// change is removed, and package records get the new hashes. The same image and
+// rules give the same digest on any machine. If there is nothing to change, the
+// result is the image itself.
+package patch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/suggest"
+	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/rewrite"
+)
+
+var (
+	// ErrConflict means that a rule met code that it cannot patch.
+	ErrConflict = errors.New("conflict")
+	// ErrMissing means that what a rule patches is nowhere in the image.
+	ErrMissing = errors.New("nothing to patch")
+)
+
+// Options configure a Patcher. The zero value applies the built-in torch set.
+type Options struct {
+	// Sets are applied in order. None means [rewrite.Torch].
+	Sets []*rewrite.Set
+	// Skip turns rules off by name.
+	Skip []string
+
+	// Platforms chooses the images of an index to patch. None means all.
+	// The others are carried over as they are, unless DropOthers is set.
+	Platforms  []v1.Platform
+	DropOthers bool
+
+	// Scanner reads layers. Nil means one without a cache.
+	Scanner *layer.Scanner
+
+	// Created dates a patched image. Zero keeps the image's own date.
+	Created time.Time
+	// Annotations are added to the top manifest, if anything changes.
+	Annotations map[string]string
+
+	// DryRun changes nothing, and puts a diff of the sources in the report.
+	DryRun bool
+	// Inventory puts the Python environments and their packages in the report.
+	Inventory bool
+}
+
+// A Patcher applies patch sets. It is safe for concurrent use.
+type Patcher struct {
+	opts  Options
+	rules []rewrite.Rule
+}
+
+// New returns a Patcher, or an error if Skip names no rule.
+func New(opts Options) (*Patcher, error) {
+	if len(opts.Sets) == 0 {
+		opts.Sets = []*rewrite.Set{rewrite.Torch()}
+	}
+	if opts.Scanner == nil {
+		opts.Scanner = layer.NewScanner(layer.Cache{}, 0)
+	}
+	p := &Patcher{opts: opts}
+	var names []string
+	seen := map[string]bool{}
+	for _, set := range opts.Sets {
+		for _, rule := range set.Rules {
+			// Two sets may include a third.
+			id := (&rewrite.Set{Rules: []rewrite.Rule{rule}}).Fingerprint()
+			if seen[id] {
+				continue
+			}
+			seen[id] = true
+			names = append(names, rule.Name)
+			if !slices.Contains(opts.Skip, rule.Name) {
+				p.rules = append(p.rules, rule)
+			}
+		}
+	}
+	for _, name := range opts.Skip {
+		if slices.Contains(names, name) {
+			continue
+		}
+		if near := suggest.Nearest(name, names); near != "" {
+			return nil, fmt.Errorf("there is no rule %q to skip; did you mean %s?", name, near)
+		}
+		return nil, fmt.Errorf("there is no rule %q to skip; the rules are %s", name, strings.Join(names, ", "))
+	}
+	return p, nil
+}

@@ -1,0 +1,169 @@
+package patch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/layerpatch/layerpatch/internal/python"
+	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/rewrite"
+)
+
+// A subject is the files to patch, of an image or on disk.
+type subject struct {
+	fsys       rootpath.FS
+	top        string // the directory to search
+	importPath []string
+}
+
+// plan runs the rules, fills in the report, and returns the changes to make.
+// Everything that a Patcher does is a view of this.
+func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([]layer.Change, error) {
+	survey, err := python.Find(ctx, sub.fsys, sub.top, sub.importPath)
+	if err != nil {
+		return nil, err
+	}
+	if p.opts.Inventory {
+		if report.Environments, err = inventory(survey); err != nil {
+			return nil, err
+		}
+	}
+	pl := &planner{subject: sub, survey: survey, draft: newDraft(sub.fsys), editedFor: map[string]*python.Installation{}}
+	if pl.unwound, err = pl.unwind(ctx, p.rules); err != nil {
+		return nil, err
+	}
+	for i, rule := range p.rules {
+		if err := pl.run(ctx, i, rule, report); err != nil {
+			return nil, fmt.Errorf("rule %s: %w", rule.Name, err)
+		}
+	}
+
+	switch {
+	case slices.ContainsFunc(report.Outcomes, func(o Outcome) bool { return o.Outcome == rewrite.Conflict }):
+		report.Status = Failed
+		return nil, nil
+	case len(report.Outcomes) == 0 && len(report.Missing) > 0:
+		report.Status, report.Reason = Carried, report.Missing[0].Detail
+		return nil, nil
+	}
+	changes, err := pl.changes(report, p.opts.DryRun)
+	report.Status = Unchanged
+	if len(changes) > 0 {
+		report.Status = Patched
+	}
+	return changes, err
+}
+
+// A planner applies rules to a draft.
+type planner struct {
+	subject
+	survey    *python.Survey
+	draft     *draft
+	editedFor map[string]*python.Installation
+	unwound   map[ruleAt][]string
+}
+
+func (pl *planner) run(ctx context.Context, index int, rule rewrite.Rule, report *ImageReport) error {
+	placements, missing, err := pl.place(ctx, rule)
+	if err != nil {
+		return err
+	}
+	if missing != "" {
+		report.Missing = append(report.Missing, Missing{Rule: rule.Name, Detail: missing, index: index})
+	}
+	outcomes := make([]Outcome, len(placements))
+	for i, at := range placements {
+		if files, ok := pl.unwound[ruleAt{index, at.in}]; ok && !slices.ContainsFunc(files, pl.draft.edited) {
+			at.verdict = &rewrite.Result{Outcome: rewrite.Already}
+		}
+		result, _, err := pl.apply(ctx, at)
+		if err != nil {
+			return err
+		}
+		outcomes[i] = Outcome{Rule: rule.Name, Location: absolute(pl.top), Outcome: result.Outcome, Detail: result.Detail, Skipped: at.skipped}
+		if at.in != nil {
+			outcomes[i].Package, outcomes[i].Version, outcomes[i].Location = at.in.Name, at.in.Version, absolute(at.in.Root())
+		}
+	}
+	if _, isDiff := rule.Action.(*rewrite.Diff); isDiff {
+		refuseHalves(outcomes)
+	}
+	report.Outcomes = append(report.Outcomes, outcomes...)
+	return nil
+}
+
+// refuseHalves makes a conflict of a diff that spans packages, and is in some
+// of them but not in their neighbours.
+func refuseHalves(outcomes []Outcome) {
+	for i, o := range outcomes {
+		for _, other := range outcomes {
+			if o.Outcome == rewrite.Applied && other.Outcome == rewrite.Already && o.Location == other.Location {
+				outcomes[i].Outcome = rewrite.Conflict
+				outcomes[i].Detail = fmt.Sprintf("the diff is half applied: %s has its part, and %s has not", other.Package, o.Package)
+			}
+		}
+	}
+}
+
+// try works out what an action would do, and leaves the draft as it is.
+func (pl *planner) try(ctx context.Context, at placement) (rewrite.Result, error) {
+	if at.verdict != nil {
+		return *at.verdict, nil
+	}
+	if ctx.Err() != nil {
+		return rewrite.Result{}, context.Cause(ctx)
+	}
+	return at.action.Apply(ctx, tree{pl.draft, at.in}.target())
+}
+
+// apply puts an action's edits in the draft, all or none, and returns their files.
+func (pl *planner) apply(ctx context.Context, at placement) (rewrite.Result, []string, error) {
+	result, err := pl.try(ctx, at)
+	if err != nil {
+		return result, nil, err
+	}
+	files := make([]string, len(result.Edits))
+	for i, edit := range result.Edits {
+		if !rootpath.Valid(edit.Path) {
+			return conflict("%s leaves the root", edit.Path), nil, nil
+		}
+		if files[i], err = rootpath.ResolveDir(pl.fsys, tree{pl.draft, at.in}.locate(edit.Path)); err != nil {
+			return result, nil, err
+		}
+		old, err := readFile(pl.draft, files[i])
+		if err != nil {
+			return result, nil, err
+		}
+		if problem := checkSyntax(old, edit); problem != nil {
+			return conflict("%v", problem), nil, nil //nolint:nilerr // broken code is an outcome, not a failure to read
+		}
+	}
+	for i, edit := range result.Edits {
+		pl.draft.edit(files[i], edit)
+		pl.editedFor[files[i]] = at.in
+	}
+	return result, files, nil
+}
+
+func checkSyntax(old *rewrite.File, edit rewrite.Edit) error {
+	switch {
+	case edit.Delete:
+		return nil
+	case old == nil:
+		return rewrite.CheckSyntax(edit.Path, nil, edit.Content)
+	}
+	return rewrite.CheckSyntax(edit.Path, old.Content, edit.Content)
+}
+
+func conflict(format string, args ...any) rewrite.Result {
+	return rewrite.Result{Outcome: rewrite.Conflict, Detail: fmt.Sprintf(format, args...)}
+}
+
+func absolute(name string) string {
+	if name == "." {
+		return "/"
+	}
+	return "/" + name
+}

@@ -1,0 +1,187 @@
+package patch
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/layerpatch/layerpatch/rewrite"
+)
+
+// A Report says what was found and done. It comes with ErrConflict and ErrMissing too.
+type Report struct {
+	// Changed says that the result differs from the source, or in a dry run that it would.
+	Changed bool `json:"changed"`
+	// Images has the image, the directory, or each entry of the index.
+	Images []*ImageReport `json:"images"`
+}
+
+// A Status is what became of an image.
+type Status string
+
+// The statuses.
+const (
+	Patched   Status = "patched"   // it has a new layer, or in a dry run would
+	Unchanged Status = "unchanged" // no rule had anything to change
+	Carried   Status = "carried"   // it is not one to patch, and stays as it is
+	Dropped   Status = "dropped"   // it is left out of the new index
+	Failed    Status = "conflict"  // a rule cannot be applied
+)
+
+// An ImageReport is about one image.
+type ImageReport struct {
+	Platform string `json:"platform,omitempty"`
+	Digest   string `json:"digest,omitempty"`
+	Status   Status `json:"status"`
+	// Reason says why it was carried or dropped.
+	Reason string `json:"reason,omitempty"`
+
+	Outcomes []Outcome `json:"outcomes,omitempty"`
+	// Missing lists the rules that found no installation to look at.
+	Missing []Missing `json:"missing,omitempty"`
+	Changes []Change  `json:"changes,omitempty"`
+
+	// NewDigest and LayerSize, in compressed bytes, are those of the patched image.
+	NewDigest string `json:"newDigest,omitempty"`
+	LayerSize int64  `json:"layerSize,omitempty"`
+
+	// Earlier lists the patches that the image had already, oldest first.
+	Earlier      []Provenance  `json:"earlier,omitempty"`
+	Environments []Environment `json:"environments,omitempty"`
+}
+
+// An Outcome is what one rule found in one installation.
+type Outcome struct {
+	Rule    string `json:"rule"`
+	Package string `json:"package,omitempty"`
+	Version string `json:"version,omitempty"`
+	// Location is the directory that the package is imported from.
+	Location string          `json:"location"`
+	Outcome  rewrite.Outcome `json:"outcome"`
+	Detail   string          `json:"detail,omitempty"`
+	// Upstream says that the image came with the fix, so that it does not need the rule.
+	Upstream bool `json:"upstream,omitempty"`
+	// Skipped lists the files of a diff that were left out.
+	Skipped []string `json:"skipped,omitempty"`
+}
+
+// Missing says what a rule looked for in vain.
+type Missing struct {
+	Rule   string `json:"rule"`
+	Detail string `json:"detail"`
+
+	index int // of the rule, since names may repeat
+}
+
+// A Change is one file that is written or deleted.
+type Change struct {
+	Path string `json:"path"`
+	// Action is "add", "modify" or "delete".
+	Action string `json:"action"`
+	// Kind is "source" for what a rule changed, and "bytecode" or "record" for what follows from it.
+	Kind string `json:"kind"`
+	// Diff is a source's change as a unified diff, in a dry run.
+	Diff string `json:"diff,omitempty"`
+}
+
+// An Environment is a prefix with its own set of packages.
+type Environment struct {
+	Prefix string `json:"prefix"`
+	// Kind is "conda", "venv", "system" or "directory".
+	Kind     string    `json:"kind"`
+	Python   string    `json:"python,omitempty"`
+	Packages []Package `json:"packages"`
+}
+
+// A Package is one installation.
+type Package struct {
+	Name     string `json:"name"`
+	Version  string `json:"version,omitempty"`
+	Location string `json:"location"`
+	Editable bool   `json:"editable,omitempty"`
+}
+
+// conclude sets Changed, and returns the error that the outcomes amount to.
+func (r *Report) conclude() error {
+	if err := r.conflicts(); err != nil {
+		return err
+	}
+	if err := r.missing(); err != nil {
+		return err
+	}
+	r.Changed = slices.ContainsFunc(r.Images, func(image *ImageReport) bool { return image.Status == Patched || image.Status == Dropped })
+	return nil
+}
+
+func (r *Report) conflicts() error {
+	var errs []error
+	for _, image := range r.Images {
+		for _, o := range image.Outcomes {
+			if o.Outcome != rewrite.Conflict {
+				continue
+			}
+			where := o.Location
+			if o.Package != "" {
+				where = strings.TrimSpace(o.Package+" "+o.Version) + " at " + where
+			}
+			if len(r.Images) > 1 {
+				where += " (" + image.Platform + ")"
+			}
+			errs = append(errs, fmt.Errorf("%w: rule %s in %s: %s", ErrConflict, o.Rule, where, o.Detail))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// missing fails for the rules that no image had a place for.
+func (r *Report) missing() error {
+	var searched int
+	var everywhere []Missing
+	var others []string
+	for _, image := range r.Images {
+		if len(image.Outcomes)+len(image.Missing) == 0 && image.Status != Unchanged {
+			others = append(others, strings.TrimSpace(image.Platform+" ("+image.Reason+")"))
+			continue
+		}
+		if searched++; searched == 1 {
+			everywhere = slices.Clone(image.Missing)
+		}
+		everywhere = slices.DeleteFunc(everywhere, func(m Missing) bool {
+			return !slices.ContainsFunc(image.Missing, func(here Missing) bool { return here.index == m.index })
+		})
+	}
+	if searched == 0 {
+		return fmt.Errorf("%w: found no Linux image to look into, only [%s]", ErrMissing, strings.Join(others, ", "))
+	}
+
+	var details []string
+	rules := map[string][]string{}
+	for _, m := range everywhere {
+		if rules[m.Detail] == nil {
+			details = append(details, m.Detail)
+		}
+		rules[m.Detail] = append(rules[m.Detail], m.Rule)
+	}
+	var errs []error
+	for _, detail := range details {
+		errs = append(errs, fmt.Errorf("%w: %s (needed by %s)", ErrMissing, detail, strings.Join(rules[detail], ", ")))
+	}
+	return errors.Join(errs...)
+}
+
+// Diff returns a dry run's change to the sources as one unified diff. What
+// several platforms have in common stands in it once.
+func (r *Report) Diff() string {
+	var diff strings.Builder
+	seen := map[string]bool{}
+	for _, image := range r.Images {
+		for _, change := range image.Changes {
+			if !seen[change.Diff] {
+				diff.WriteString(change.Diff)
+			}
+			seen[change.Diff] = true
+		}
+	}
+	return diff.String()
+}
