@@ -123,7 +123,7 @@ func (x *exchange) admit() bool {
 		return false
 	case Expire:
 		x.struck(Expire)
-		x.Proxy.Expire()
+		x.Expire()
 	default:
 	}
 	return true

@@ -24,7 +24,7 @@ const (
 	// MaxChildren bounds the layers of a manifest, and the entries of an index with all that it nests.
 	MaxChildren = 4096
 	// MaxIndexSize bounds the sum of the manifests below an index.
-	MaxIndexSize = 64 << 20
+	MaxIndexSize = 32 << 20
 )
 
 var errSchema1 = errors.New("this is a Docker schema 1 image, which is no longer supported: convert it with skopeo copy --format v2s2")

@@ -42,6 +42,7 @@ func ParseRef(s string) (Ref, error) {
 	switch transport := Transport(prefix); transport {
 	case Layout, OCIArchive, DockerArchive:
 		return parseFileRef(transport, rest)
+	default: // the colon is that of a port, a tag or docker://
 	}
 	parsed, err := name.ParseReference(strings.TrimPrefix(s, "docker://"))
 	if err != nil {

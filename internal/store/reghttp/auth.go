@@ -37,6 +37,7 @@ type grant struct {
 type rejection struct {
 	grant *grant
 	scope string
+	err   error
 }
 
 func (r *Repository) session(moreScopes ...string) *session {
@@ -87,6 +88,22 @@ func (r *Repository) credentials(ctx context.Context) (*authn.AuthConfig, error)
 		return nil, err
 	}
 	return authn.Authorization(ctx, auth)
+}
+
+// visit answers the 401 of another registry that a request was redirected to,
+// as vanity domains do. It goes as a stranger: our credentials are not for that host.
+func (h *host) visit(ctx context.Context, refusal *http.Response, req request) (*http.Response, error) {
+	challenge := challengeOf(ctx, refusal)
+	if !strings.EqualFold(challenge.Scheme, "bearer") {
+		return refusal, nil
+	}
+	discard(refusal)
+	req.url = refusal.Request.URL
+	grant, err := h.exchange(ctx, req.url, *challenge, &authn.AuthConfig{}, strings.Fields(challenge.Parameters["scope"]))
+	if err != nil {
+		return nil, err
+	}
+	return h.follow(ctx, req.url, grant.header, req)
 }
 
 // exchange trades credentials for a token.

@@ -20,7 +20,7 @@ func (r *Repository) HasBlob(ctx context.Context, digest v1.Hash) (bool, error) 
 	if hasStatus(err, http.StatusNotFound) {
 		return false, nil
 	}
-	return err == nil, notFound(err, r.describe(digest.String()))
+	return err == nil, about(err, r.describe(digest.String()))
 }
 
 // CheckPush finds out, once, whether the repository may be written to. Only

@@ -35,6 +35,7 @@ type download struct {
 	spanSize int64
 	parts    []*part
 	pace     pace
+	claim    claim
 	err      error
 }
 
@@ -51,7 +52,7 @@ func (d *download) Read(p []byte) (int, error) {
 	n, err := d.read(p)
 	if err != nil {
 		d.release()
-		d.err = notFound(err, d.blob.repo.describe(d.blob.desc.Digest.String()))
+		d.err = about(err, d.blob.repo.describe(d.blob.desc.Digest.String()))
 		return 0, d.err
 	}
 	d.pos += int64(n)
@@ -98,13 +99,12 @@ func (d *download) advance() {
 	}
 	// More than one part is behind us if a span was stretched over them.
 	for len(d.parts) > 0 && d.pos >= d.parts[0].end {
-		if d.parts[len(d.parts)-1].complete() && len(d.parts) > 1 || d.pace.ahead == 1 {
-			d.pace.narrow()
-		}
 		d.parts[0].release()
+		d.pace.fetched(d.parts[0].took)
 		d.parts = d.parts[1:]
 	}
-	for len(d.parts) < d.pace.ahead && d.blob.ranged.Load() && d.asked() < d.blob.desc.Size {
+	limit := d.claim.share(d.pace.ahead)
+	for len(d.parts) < limit && d.blob.ranged.Load() && d.asked() < d.blob.desc.Size {
 		part := d.blob.prefetch(d.ctx, d.asked())
 		if part == nil {
 			break
@@ -133,6 +133,7 @@ func (d *download) release() {
 		part.release()
 	}
 	d.span, d.parts = nil, nil
+	d.claim.share(0)
 }
 
 func (d *download) Close() error {

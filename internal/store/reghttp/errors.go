@@ -64,24 +64,26 @@ func (e *statusError) classify(header http.Header) error {
 			return transient(e, triesThrottled)
 		}
 		return transient(e, triesFlaky)
-	case http.StatusNotImplemented, http.StatusInsufficientStorage:
+	case http.StatusNotFound, http.StatusNotImplemented, http.StatusInsufficientStorage:
 		return e
 	}
-	// Each CDN has its own status for an expired signature. The registry will sign anew.
-	if e.status >= http.StatusInternalServerError || e.status == http.StatusRequestTimeout || e.foreign {
+	if e.status >= http.StatusInternalServerError || e.status == http.StatusRequestTimeout {
 		return transient(e, triesFlaky)
+	}
+	if e.foreign { // each CDN has its own status for an expired signature
+		return transient(e, triesExpired)
 	}
 	return e
 }
 
-// hasStatus reports whether err is the registry's own answer with that status.
+// hasStatus reports whether err is an answer with that status.
 func hasStatus(err error, status int) bool {
 	e, ok := errors.AsType[*statusError](err)
-	return ok && !e.foreign && e.status == status
+	return ok && e.status == status
 }
 
-// notFound turns a 404 into ErrNotFound, for the thing that it names.
-func notFound(err error, what string) error {
+// about names the thing that err is about, and turns a 404 into ErrNotFound.
+func about(err error, what string) error {
 	if hasStatus(err, http.StatusNotFound) {
 		return fmt.Errorf("%s: %w", what, ErrNotFound)
 	}

@@ -57,7 +57,7 @@ func (r *Repository) Manifest(ctx context.Context, reference string) (v1.Descrip
 		}
 		return err
 	})
-	return desc, notFound(err, r.describe(reference))
+	return desc, about(err, r.describe(reference))
 }
 
 func claimedDigest(resp *http.Response) (v1.Hash, error) {
@@ -75,7 +75,7 @@ func (r *Repository) Head(ctx context.Context, reference string) (v1.Hash, error
 		desc, err := r.Manifest(ctx, reference)
 		return desc.Digest, err
 	}
-	return digest, notFound(err, r.describe(reference))
+	return digest, about(err, r.describe(reference))
 }
 
 // PutManifest stores a manifest under a tag or its digest.

@@ -1,10 +1,12 @@
 package reghttp
 
-import "time"
+import (
+	"time"
+)
 
 const (
-	// paceWindow is how long a download is observed before each decision.
-	paceWindow = 25 * time.Millisecond
+	// A download is observed for a window of time before each decision.
+	firstWindow, maxWindow = 25 * time.Millisecond, time.Second
 	// fastStream is a rate, in bytes a second, at which a connection is bound
 	// by the processor, so that more of them would only take it from the reader.
 	fastStream = 250e6
@@ -17,6 +19,7 @@ const (
 type pace struct {
 	ahead int
 
+	window  time.Duration
 	since   time.Time     // the start of the window
 	arrived int64         // the blob's count by then
 	waited  time.Duration // in Read, within the window
@@ -28,31 +31,28 @@ type pace struct {
 // observe records a Read that took from start to now.
 func (p *pace) observe(start, now time.Time, arrived int64) {
 	if p.since.IsZero() {
-		p.since = start
+		p.since, p.window = start, firstWindow
 	}
 	p.waited += now.Sub(start)
 	elapsed := now.Sub(p.since)
-	if elapsed < paceWindow {
+	if elapsed < p.window {
 		return
 	}
 	bytes := float64(arrived - p.arrived)
 	rate := bytes / elapsed.Seconds()
-	switch {
-	case bytes > fastStream*p.waited.Seconds()*float64(p.ahead+1):
-		if p.waited > elapsed/2 {
-			p.narrow()
-		}
-	case p.waited < elapsed/4: // the reader is the slow side
-	case rate > 1.5*p.widenedFrom || now.Sub(p.widened) > paceMemory:
-		// Where the link and not the connection is the limit, the rate does not rise, and this stops.
+	starved := p.waited > elapsed/4 && bytes < fastStream*p.waited.Seconds()*float64(p.ahead+1)
+	// Where the link and not the connection is the limit, the rate does not rise, and widening stops.
+	if starved && (rate > 1.5*p.widenedFrom || now.Sub(p.widened) > paceMemory) {
 		p.ahead = min(2*p.ahead+4, maxParts)
 		p.widened, p.widenedFrom = now, rate
 	}
 	p.since, p.arrived, p.waited = now, arrived, 0
 }
 
-// narrow is for when the network has turned out to be well ahead of the reader.
-func (p *pace) narrow() {
-	p.ahead = max(p.ahead-1, 0)
-	p.widenedFrom = 0
+// fetched records how long a part took. If that shows one connection to be enough, the reader
+// had been waiting for a processor, which a longer window will not mistake for a slow network.
+func (p *pace) fetched(took time.Duration) {
+	if p.ahead > 0 && took.Seconds()*fastStream < partSize {
+		p.ahead, p.widenedFrom, p.window = 0, 0, min(8*p.window, maxWindow)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -17,7 +18,22 @@ const (
 var (
 	partBudget  = semaphore.NewWeighted(maxParts)
 	partBuffers = sync.Pool{New: func() any { return new([partSize]byte) }}
+	partClaims  atomic.Int64
 )
+
+// A claim is a download's wish for parts. Those that have one share the budget evenly.
+type claim struct{ made bool }
+
+// share returns how many of the wanted parts the download may hold. To want none withdraws the claim.
+func (c *claim) share(want int) int {
+	if !c.made && want > 0 {
+		partClaims.Add(1)
+	} else if c.made && want == 0 {
+		partClaims.Add(-1)
+	}
+	c.made = want > 0
+	return min(want, max(maxParts/max(int(partClaims.Load()), 1), 1))
+}
 
 // A part is a range of a blob that is fetched into memory ahead of its reader.
 type part struct {
@@ -27,7 +43,9 @@ type part struct {
 	grew       chan struct{}
 	cancel     context.CancelFunc
 	done       chan struct{}
-	err        error // set before done is closed
+	// These are set before done is closed.
+	err  error
+	took time.Duration
 }
 
 // prefetch starts on a part, or returns nil if the budget is spent.
@@ -48,6 +66,7 @@ func (b *remoteBlob) prefetch(ctx context.Context, start int64) *part {
 func (p *part) fill(ctx context.Context, s *span) {
 	defer close(p.done)
 	defer s.close()
+	defer func(start time.Time) { p.took = time.Since(start) }(time.Now())
 	for p.err == nil {
 		var n int
 		n, p.err = s.read(ctx, p.buffer[p.filled.Load():])
@@ -58,8 +77,6 @@ func (p *part) fill(ctx context.Context, s *span) {
 		}
 	}
 }
-
-func (p *part) complete() bool { return p.start+p.filled.Load() == p.end }
 
 // readAt waits until the part has bytes at pos, an offset in the blob.
 func (p *part) readAt(dst []byte, pos int64) (int, error) {

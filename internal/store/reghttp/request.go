@@ -74,7 +74,13 @@ func (r *Repository) sendSignedIn(ctx context.Context, req request) (*http.Respo
 		if err != nil {
 			return nil, err
 		}
+		if rejected.grant != nil && grant.header == rejected.grant.header {
+			return nil, rejected.err // to try a wrong password again may lock the account
+		}
 		resp, err := r.host.follow(ctx, origin, grant.header, req)
+		if err == nil && resp.StatusCode == http.StatusUnauthorized && !sameOrigin(resp.Request.URL, origin) {
+			resp, err = r.host.visit(ctx, resp, req)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -82,14 +88,15 @@ func (r *Repository) sendSignedIn(ctx context.Context, req request) (*http.Respo
 			return resp, nil
 		}
 		discard(resp)
-		if !hasStatus(err, http.StatusUnauthorized) || renewals == maxRenewals || req.method == http.MethodDelete {
+		expired := resp.StatusCode == http.StatusUnauthorized && sameOrigin(resp.Request.URL, origin)
+		if !expired || renewals == maxRenewals || req.method == http.MethodDelete {
 			return nil, err // a DELETE only tidies up, and is not worth a token of its own
 		}
 		challenge := challengeOf(ctx, resp)
 		if challenge.Scheme != "" {
 			r.host.challenge.Store(challenge)
 		}
-		rejected = rejection{grant, challenge.Parameters["scope"]}
+		rejected = rejection{grant, challenge.Parameters["scope"], err}
 	}
 }
 
@@ -97,8 +104,9 @@ func (r *Repository) sendSignedIn(ctx context.Context, req request) (*http.Respo
 // alone. http.Client would send that to subdomains and other ports too, turn a
 // PUT into a GET, and quote signed addresses in its errors.
 func (h *host) follow(ctx context.Context, origin *url.URL, authorization string, req request) (*http.Response, error) {
+	var redirect *http.Response
 	for range maxRedirects {
-		hop := (&http.Request{Method: req.method, URL: req.url, Header: http.Header{}}).WithContext(ctx)
+		hop := (&http.Request{Method: req.method, URL: req.url, Header: http.Header{}, Response: redirect}).WithContext(ctx)
 		maps.Copy(hop.Header, req.header)
 		if authorization != "" && sameOrigin(req.url, origin) {
 			hop.Header.Set("Authorization", authorization)
@@ -111,6 +119,7 @@ func (h *host) follow(ctx context.Context, origin *url.URL, authorization string
 			return resp, err
 		}
 		discard(resp)
+		redirect = resp
 		if req.url, err = location(resp); err != nil {
 			return nil, err
 		}

@@ -12,12 +12,13 @@ import (
 
 // How many times in a row an operation is tried, by the kind of its failure.
 const (
-	triesThrottled   = 24 // the server has said when to come back
-	triesFlaky       = 8
+	triesThrottled   = 30 // the server has said when to come back
+	triesFlaky       = 10
+	triesExpired     = 5 // a new signature helps at once or never
 	triesUnreachable = 3 // a host that never answered is most likely a typing error
 	triesCorrupt     = 2
 
-	patience = 24 // a multiple of each of the above, so that they can be mixed
+	patience = 30 // a multiple of each of the above, so that they can be mixed
 )
 
 const (

@@ -44,7 +44,7 @@ func (b *remoteBlob) get(ctx context.Context, start, end int64) (*http.Response,
 		b.address.CompareAndSwap(address, nil)
 	}
 	resp, err := b.repo.send(ctx, req)
-	if err == nil && resp.Request.URL.Path != req.url.Path {
+	if err == nil && resp.Request.Response != nil { // redirected
 		b.address.Store(resp.Request.URL)
 	}
 	return resp, err
@@ -104,7 +104,7 @@ func cutShort(err error) error {
 }
 
 func (s *span) open(ctx context.Context) error {
-	resp, err := s.blob.get(ctx, s.pos, s.end)
+	resp, err := s.blob.get(ctx, s.pos, s.end) //nolint:bodyclose // the span keeps the body
 	if hasStatus(err, http.StatusRequestedRangeNotSatisfiable) {
 		return fmt.Errorf("shorter than the %d bytes that its manifest says", s.blob.desc.Size)
 	} else if err != nil {

@@ -35,7 +35,7 @@ func (r *Repository) Tags(ctx context.Context) ([]string, error) {
 			return err
 		})
 		if err != nil {
-			return nil, notFound(err, "tags of "+r.name.Name())
+			return nil, about(err, "tags of "+r.name.Name())
 		}
 		if len(tags) > maxTags || len(visited) > maxTags/10 {
 			return nil, fmt.Errorf("%s has more than the limit of %d tags or %d pages of them", r.name, maxTags, maxTags/10)

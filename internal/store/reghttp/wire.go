@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -53,6 +54,7 @@ func (w *wire) newPeer(host string) (*peer, error) {
 	return &peer{transport: &http.Transport{
 		Protocols:              &protocols,
 		Proxy:                  http.ProxyFromEnvironment,
+		OnProxyConnectResponse: proxyRefusal,
 		DialContext:            w.dial,
 		TLSClientConfig:        config,
 		TLSHandshakeTimeout:    max(w.opts.StallTimeout, dialTimeout),
@@ -62,6 +64,14 @@ func (w *wire) newPeer(host string) (*peer, error) {
 		ExpectContinueTimeout:  min(time.Second, w.opts.StallTimeout/2),
 		MaxResponseHeaderBytes: 256 << 10,
 	}}, nil
+}
+
+// proxyRefusal makes a proxy's refusal to connect the same kind of error as our own failure to.
+func proxyRefusal(_ context.Context, proxy *url.URL, _ *http.Request, resp *http.Response) error {
+	if resp.StatusCode == http.StatusOK {
+		return nil
+	}
+	return &net.OpError{Op: "proxyconnect", Net: "tcp", Err: fmt.Errorf("%s answered %d", proxy.Host, resp.StatusCode)}
 }
 
 // roundTrip sends one request, and gives the server extra time to answer it.

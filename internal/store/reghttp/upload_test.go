@@ -1,0 +1,116 @@
+package reghttp
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/iotest"
+)
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+// An uploadServer takes one upload, and keeps the part that arrived of a
+// broken request, as the distribution specification has it since 1.1.
+type uploadServer struct {
+	cutEvery, maxBody int64
+	loseLastAnswer    bool
+
+	mu     sync.Mutex
+	held   bytes.Buffer
+	stored bool
+}
+
+func (s *uploadServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	status, start := http.StatusAccepted, 0
+	_, _ = fmt.Sscanf(r.Header.Get("Content-Range"), "%d-", &start)
+	switch {
+	case r.Method == http.MethodPost:
+		s.held.Reset()
+	case r.Method == http.MethodHead && s.stored:
+		status = http.StatusOK
+	case r.Method == http.MethodHead:
+		status = http.StatusNotFound
+	case r.Method == http.MethodGet, r.Method == http.MethodDelete:
+		status = http.StatusNoContent
+	case s.maxBody > 0 && r.ContentLength > s.maxBody:
+		status = http.StatusRequestEntityTooLarge
+	case r.Method == http.MethodPatch && start != s.held.Len():
+		status = http.StatusRequestedRangeNotSatisfiable
+	case s.cutEvery > 0 && r.ContentLength > s.cutEvery:
+		_, _ = io.CopyN(&s.held, r.Body, s.cutEvery)
+		panic(http.ErrAbortHandler)
+	default:
+		_, _ = s.held.ReadFrom(r.Body)
+	}
+	if r.Method == http.MethodPut {
+		if s.stored = r.URL.RawQuery == "state=a%2fb&digest=sha256%3A"+describeBlob(s.held.Bytes()).Digest.Hex; !s.stored {
+			answer(http.StatusBadRequest, `{"errors":[{"code":"DIGEST_INVALID"}]}`)(w, r)
+			return
+		}
+		if status = http.StatusCreated; s.loseLastAnswer {
+			panic(http.ErrAbortHandler)
+		}
+	}
+	answer(status, "", "Location", "/upload?state=a%2fb", "Range", fmt.Sprintf("0-%d", max(s.held.Len()-1, 0)))(w, r)
+}
+
+func TestUploadsResumeWhereTheRegistryIs(t *testing.T) {
+	for name, c := range map[string]struct {
+		server *uploadServer
+		size   int
+		want   []int64 // the offsets at which the source is opened
+	}{
+		"empty":            {&uploadServer{}, 0, nil},
+		"small":            {&uploadServer{}, 10, []int64{0}},
+		"cut":              {&uploadServer{cutEvery: 1 << 20}, 3 << 20, []int64{0, 1 << 20, 2 << 20}},
+		"body limit":       {&uploadServer{maxBody: chunkSize}, chunkSize + 1, []int64{0, chunkSize}},
+		"last answer lost": {&uploadServer{loseLastAnswer: true}, 2 << 20, []int64{0}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, blob := newWorld(t), noise(c.size)
+			var offsets []int64
+			w.want(w.registry(c.server.ServeHTTP).PutBlob(t.Context(), describeBlob(blob), func(offset int64) (io.ReadCloser, error) {
+				offsets = append(offsets, offset)
+				return io.NopCloser(bytes.NewReader(blob[offset:])), nil
+			}), "")
+			// A body may be started before a slow server has refused it.
+			if !c.server.stored || !slices.Equal(slices.Compact(offsets), c.want) {
+				t.Errorf("stored: %t, from the offsets %v", c.server.stored, offsets)
+			}
+		})
+	}
+}
+
+func TestABadSourceEndsItsUpload(t *testing.T) {
+	for want, c := range map[string]struct {
+		source func() io.Reader
+		tries  int
+	}{
+		"disk on fire":              {func() io.Reader { return iotest.ErrReader(errors.New("disk on fire")) }, 1},
+		"unexpected EOF":            {func() io.Reader { return strings.NewReader("goo") }, 1},
+		"do not match their digest": {func() io.Reader { return strings.NewReader("evil") }, 2},
+	} {
+		t.Run(want, func(t *testing.T) {
+			w := newWorld(t)
+			w.want(w.registry(new(uploadServer).ServeHTTP).PutBlob(t.Context(), describeBlob([]byte("good")), func(int64) (io.ReadCloser, error) {
+				return io.NopCloser(c.source()), nil
+			}), want)
+			if opened, cancelled := len(w.requests("POST")), len(w.requests("DELETE")); opened != c.tries || cancelled != opened {
+				t.Errorf("opened %d uploads and cancelled %d", opened, cancelled)
+			}
+		})
+	}
+}
