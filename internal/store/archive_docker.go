@@ -26,16 +26,8 @@ type dockerItem struct {
 }
 
 // readDockerManifest makes an index from manifest.json, unless index.json does the job.
-func (r *fileReader) readDockerManifest(ctx context.Context) error {
-	f, err := r.files.open(dockerManifestFile)
-	if err != nil {
-		return err
-	}
-	raw, err := f.decode("the file", nil)
-	if err != nil {
-		return err
-	}
-	items, err := decodeList(raw, decodeAs[dockerItem])
+func (r *fileReader) readDockerManifest(ctx context.Context, raw []byte) error {
+	items, err := decodeList[dockerItem](raw)
 	if err != nil || len(items) == 0 || r.indexCovers(items) {
 		return err
 	}
@@ -143,7 +135,7 @@ func (d dockerImporter) config(name string) (dockerConfig, error) {
 	}
 	digest, size, err := v1.SHA256(bytes.NewReader(raw))
 	if claimed, ok := digestInName(name); ok && claimed != digest {
-		return config, fmt.Errorf("%s is damaged: its digest is %s", name, digest)
+		return config, fmt.Errorf("%s is corrupt: its digest is %s", name, digest)
 	}
 	config.desc = v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: digest, Size: size}
 	d.alias(digest, name)

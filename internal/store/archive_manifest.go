@@ -22,22 +22,22 @@ func (w *archiveWriter) dockerManifest(ctx context.Context, index *fileIndex) ([
 	var blobs []v1.Descriptor
 	position := map[v1.Hash]int{}
 	for _, entry := range index.entries {
-		image, ok, err := w.dockerImage(ctx, entry)
-		if err != nil {
-			return nil, nil, err
-		} else if !ok {
-			continue
-		}
-		if _, ok := position[image.Digest]; !ok {
+		if _, ok := position[entry.Digest]; !ok {
+			image, ok, err := w.dockerImage(ctx, entry)
+			if err != nil {
+				return nil, nil, err
+			} else if !ok {
+				continue
+			}
 			item, layers, err := w.dockerItem(ctx, image)
 			if err != nil {
 				return nil, nil, err
 			}
-			position[image.Digest] = len(items)
+			position[entry.Digest] = len(items)
 			items, blobs = append(items, item), append(blobs, layers...)
 		}
 		if name := entry.Annotations[imageNameAnnotation]; name != "" {
-			item := &items[position[image.Digest]]
+			item := &items[position[entry.Digest]]
 			item.RepoTags = append(item.RepoTags, name)
 		}
 	}
@@ -63,26 +63,29 @@ func (w *archiveWriter) dockerImage(ctx context.Context, entry fileEntry) (v1.De
 
 func (w *archiveWriter) dockerItem(ctx context.Context, image v1.Descriptor) (item dockerItem, layers []v1.Descriptor, err error) {
 	blobs := blobSource(w.open)
-	parts, err := blobs.references(image)
+	manifest, err := blobs.links(image)
 	if err != nil {
 		return item, nil, err
 	}
+	if manifest.Config == nil {
+		return item, nil, fmt.Errorf("image %s has no config", image.Digest)
+	}
 	var config dockerConfig
-	if _, err := blobs.decode(parts[0].Digest, &config); err != nil {
+	if _, err := blobs.decode(manifest.Config.Digest, &config); err != nil {
 		return item, nil, err
 	}
-	if item.Config, err = blobFileName(parts[0].Digest); err != nil {
+	if item.Config, err = blobFileName(manifest.Config.Digest); err != nil {
 		return item, nil, err
 	}
 	diffIDs := config.RootFS.DiffIDs
-	if len(diffIDs) != len(parts)-1 {
-		return item, nil, fmt.Errorf("image %s has %d layers, but its config has %d", image.Digest, len(parts)-1, len(diffIDs))
+	if len(diffIDs) != len(manifest.Layers) {
+		return item, nil, fmt.Errorf("image %s has %d layers, but its config has %d", image.Digest, len(manifest.Layers), len(diffIDs))
 	}
 	item.Layers, item.LayerSources = []string{}, map[v1.Hash]v1.Descriptor{}
-	for i, layer := range parts[1:] {
-		if len(layer.URLs) > 0 {
+	for i, layer := range manifest.Layers {
+		if isForeign(layer) {
 			item.LayerSources[diffIDs[i]] = layer
-		} else if i > 0 && parts[1].Digest == diffIDs[0] && layer.Digest != diffIDs[i] {
+		} else if manifest.Layers[0].Digest == diffIDs[0] && layer.Digest != diffIDs[i] {
 			// crane takes all layers for plain tars if the first is one, as it
 			// is below a patch on the output of "docker save".
 			if layer, err = w.stagePlain(ctx, layer, diffIDs[i]); err != nil {

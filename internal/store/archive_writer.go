@@ -40,8 +40,8 @@ func createArchive(ctx context.Context, ref Ref, stdout io.Writer) (writer, erro
 	} else if stdout == nil || isTerminal(stdout) {
 		return nil, errors.New("standard output is not a pipe or a file, so no archive is written to it")
 	}
-	_, err := w.current(ctx, ref.Tag)
-	if err == nil || errors.Is(err, ErrNotFound) {
+	_, err := w.existing(ctx)
+	if err == nil {
 		w.blobStage, err = newBlobStage(parent)
 	}
 	if err != nil {

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
@@ -21,9 +20,8 @@ const (
 
 // Limits on layouts and archives, far above what real ones hold.
 const (
-	maxJSONFileSize   = 32 << 20 // index.json, manifest.json, a manifest or a config
-	maxFileImages     = 100_000  // entries of index.json; manifests below one of them
-	maxFileIndexDepth = 16       // indexes within indexes
+	maxJSONFileSize   = 16 << 20 // index.json, manifest.json, a manifest or a config
+	maxFileImages     = 50_000   // entries of index.json or manifest.json
 	maxArchiveEntries = 100_000
 	maxArchivePath    = 1024      // bytes in the name or the link target of an entry
 	maxArchiveLinks   = 40        // links followed for one name, as on Linux
@@ -34,7 +32,7 @@ const (
 func openFile(ctx context.Context, ref Ref, opts Options) (reader, error) {
 	r, err := openFileReader(ctx, ref, opts.Stdin)
 	if err != nil {
-		return nil, err
+		return nil, inFile(ref, err)
 	}
 	return r, nil
 }
@@ -52,22 +50,29 @@ func openFileReader(ctx context.Context, ref Ref, stdin io.Reader) (*fileReader,
 		_ = files.Close()
 		return nil, err
 	}
-	r.name = ref.Tag
+	r.ref = ref
 	return r, nil
 }
 
 // createFile opens a layout or an archive for writing.
-func createFile(ctx context.Context, ref Ref, opts Options) (writer, error) {
-	if strings.HasPrefix(ref.Tag, "@") {
-		return nil, fmt.Errorf("a destination takes a name, not the digest %s", ref.Tag[1:])
-	}
+func createFile(ctx context.Context, ref Ref, opts Options) (w writer, err error) {
 	if _, err := annotationsFor(ref, ref.Tag); err != nil {
-		return nil, err
+		return nil, inFile(ref, err)
 	}
 	if ref.Transport == Layout {
-		return createLayout(ref)
+		w, err = createLayout(ref)
+	} else {
+		w, err = createArchive(ctx, ref, opts.Stdout)
 	}
-	return createArchive(ctx, ref, opts.Stdout)
+	return w, inFile(ref, err)
+}
+
+// inFile says which layout or archive an error is about. Nil stays nil.
+func inFile(ref Ref, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s:%s: %w", ref.Transport, ref.Path, err)
 }
 
 // A fileTree is the files of a layout or an archive, by slash-separated name.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -59,32 +58,24 @@ func (s blobSource) decode(digest v1.Hash, v any) ([]byte, error) {
 	return f.decode(digest.String(), v)
 }
 
-// references returns what a manifest or an index refers to. An image's config comes first.
-func (s blobSource) references(desc v1.Descriptor) ([]v1.Descriptor, error) {
-	if !desc.MediaType.IsIndex() && !desc.MediaType.IsImage() {
-		return nil, nil
+// links verifies a manifest or an index, and returns what it refers to.
+func (s blobSource) links(desc v1.Descriptor) (*links, error) {
+	if !isManifest(desc.MediaType) {
+		return new(links), nil
 	}
-	var manifest struct {
-		Config            v1.Descriptor
-		Layers, Manifests json.RawMessage
-	}
-	if _, err := s.decode(desc.Digest, &manifest); err != nil {
+	raw, err := s.decode(desc.Digest, nil)
+	if err != nil {
 		return nil, err
 	}
-	list, first := manifest.Manifests, []v1.Descriptor(nil)
-	if desc.MediaType.IsImage() {
-		list, first = manifest.Layers, []v1.Descriptor{manifest.Config}
+	if err := checkContent(desc, raw); err != nil {
+		return nil, fmt.Errorf("manifest %w", err)
 	}
-	rest, err := decodeList(list, decodeAs[v1.Descriptor])
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", desc.Digest, err)
-	}
-	return append(first, rest...), nil
+	return parseLinks(raw)
 }
 
 // walk returns the roots and all below them, each once and depth first, split
-// into those that are present and those that are missing. A foreign layer is
-// never missing: it is fetched from its URLs.
+// into those that are present and those that are missing. A foreign or inline
+// blob is never missing.
 func (s blobSource) walk(roots ...v1.Descriptor) (present, missing []v1.Descriptor, err error) {
 	seen := map[v1.Hash]bool{}
 	var visit func(descs []v1.Descriptor, depth int) error
@@ -93,20 +84,20 @@ func (s blobSource) walk(roots ...v1.Descriptor) (present, missing []v1.Descript
 			switch {
 			case seen[desc.Digest]:
 				continue
-			case depth > maxFileIndexDepth:
-				return fmt.Errorf("indexes are nested over the limit of %d deep", maxFileIndexDepth)
+			case depth > MaxIndexDepth+1:
+				return fmt.Errorf("indexes are nested over the limit of %d deep", MaxIndexDepth)
 			}
 			seen[desc.Digest] = true
 			if !s.has(desc.Digest) {
-				if len(desc.URLs) == 0 && desc.MediaType.IsDistributable() {
+				if !isForeign(desc) && !isInline(desc) {
 					missing = append(missing, desc)
 				}
 				continue
 			}
 			present = append(present, desc)
-			below, err := s.references(desc)
+			below, err := s.links(desc)
 			if err == nil {
-				err = visit(below, depth+1)
+				err = visit(slices.Concat(below.Manifests, below.blobs()), depth+1)
 			}
 			if err != nil {
 				return err
@@ -136,12 +127,6 @@ func (s blobSource) images(root v1.Descriptor) ([]v1.Descriptor, error) {
 			return true
 		}
 		parts, err := s.whole(desc)
-		return err != nil || len(parts) < 2 || !parts[1].MediaType.IsConfig()
+		return err != nil || !slices.ContainsFunc(parts, func(d v1.Descriptor) bool { return d.MediaType.IsConfig() })
 	}), err
-}
-
-func decodeAs[T any](raw json.RawMessage) (T, error) {
-	var v T
-	err := json.Unmarshal(raw, &v)
-	return v, err
 }

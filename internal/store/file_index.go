@@ -1,11 +1,11 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -35,37 +35,27 @@ func (x *fileIndex) UnmarshalJSON(data []byte) error {
 		return errors.New(`not an image index: it has no "manifests"`)
 	}
 	var err error
-	x.entries, err = decodeList(list, func(raw json.RawMessage) (fileEntry, error) {
-		entry := fileEntry{raw: raw}
-		err := json.Unmarshal(raw, &entry.Descriptor)
-		return entry, err
-	})
+	x.entries, err = decodeList[fileEntry](list)
 	return err
 }
 
-// decodeList parses a JSON array one element at a time, so that a long list of
-// tiny elements is refused before each has become a large struct.
-func decodeList[T any](list []byte, parse func(json.RawMessage) (T, error)) ([]T, error) {
-	decoder := json.NewDecoder(strings.NewReader(string(list)))
-	if first, err := decoder.Token(); err != nil || first != nil && first != json.Delim('[') {
-		return nil, errors.New("want a JSON list")
+// UnmarshalJSON implements json.Unmarshaler.
+func (e *fileEntry) UnmarshalJSON(data []byte) error {
+	e.raw = bytes.Clone(data)
+	return json.Unmarshal(data, &e.Descriptor)
+}
+
+// decodeList counts a JSON array before each of its elements becomes a large struct.
+func decodeList[T any](list []byte) (items []T, err error) {
+	var count []struct{}
+	if err := json.Unmarshal(list, &count); err != nil {
+		return nil, err
 	}
-	var items []T
-	for decoder.More() {
-		if len(items) == maxFileImages {
-			return nil, fmt.Errorf("over the limit of %d entries", maxFileImages)
-		}
-		var raw json.RawMessage
-		if err := decoder.Decode(&raw); err != nil {
-			return nil, err
-		}
-		item, err := parse(raw)
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
+	if len(count) > maxFileImages {
+		return nil, fmt.Errorf("over the limit of %d entries", maxFileImages)
 	}
-	return items, nil
+	err = json.Unmarshal(list, &items)
+	return items, err
 }
 
 // MarshalJSON implements json.Marshaler.
@@ -82,6 +72,16 @@ func (x *fileIndex) MarshalJSON() ([]byte, error) {
 	}
 	fields["manifests"] = list
 	return json.Marshal(fields)
+}
+
+// descriptors returns the manifests that the index lists.
+func (x *fileIndex) descriptors() []v1.Descriptor {
+	descs := make([]v1.Descriptor, len(x.entries))
+	for i, entry := range x.entries {
+		descs[i] = entry.Descriptor
+		descs[i].MediaType = cmp.Or(entry.MediaType, types.OCIManifestSchema1) // so that a walk looks inside
+	}
+	return descs
 }
 
 // name returns the entry's most telling name, or "".
@@ -138,91 +138,4 @@ func listEntries(entries []fileEntry) string {
 		names = append(names, fmt.Sprintf("and %d more", len(entries)-shown))
 	}
 	return strings.Join(names, ", ")
-}
-
-// target returns the entry that a destination's tag makes, and the digest that
-// it would replace, which is zero if there is none.
-func (x *fileIndex) target(ref Ref, tag string) (fileEntry, v1.Hash, error) {
-	annotations, err := annotationsFor(ref, tag)
-	if err != nil {
-		return fileEntry{}, v1.Hash{}, err
-	}
-	entry := fileEntry{Descriptor: v1.Descriptor{Annotations: annotations}}
-	// To replace named images would lose them, and to add a nameless one
-	// would leave the path alone meaning no image in particular.
-	if tag == "" && (len(x.entries) > 1 || len(x.entries) == 1 && x.entries[0].name() != "") {
-		return entry, v1.Hash{}, fmt.Errorf("already holds %s: write to %s:NAME to replace or add an image", listEntries(x.entries), ref)
-	}
-	if entry.name() != "" && !slices.ContainsFunc(x.entries, x.replacedBy(entry)) {
-		return entry, v1.Hash{}, nil
-	}
-	old, err := x.find(entry.name())
-	if errors.Is(err, ErrNotFound) {
-		err = nil
-	}
-	return entry, old.Digest, err
-}
-
-// replacedBy returns a test for the entries that give way to a new one. A plain
-// tag such as "app" is not taken for the image "app:latest", which would be lost.
-func (x *fileIndex) replacedBy(entry fileEntry) func(fileEntry) bool {
-	name := entry.name()
-	if strings.Contains(name, ":") {
-		return x.named(name)
-	}
-	return func(e fileEntry) bool { return e.Annotations[refNameAnnotation] == name }
-}
-
-// current returns the digest that a destination's tag has.
-func (x *fileIndex) current(ref Ref, tag string) (v1.Hash, error) {
-	_, digest, err := x.target(ref, tag)
-	if err == nil && digest == (v1.Hash{}) {
-		err = ErrNotFound
-	}
-	return digest, err
-}
-
-// point makes a destination's tags name desc, if the guard agrees to each.
-func (x *fileIndex) point(ref Ref, desc v1.Descriptor, tags []string, guard tagGuard) error {
-	if len(tags) > 1 && tags[0] == "" {
-		tags = tags[1:] // the other tags name the image
-	}
-	entries := make([]fileEntry, len(tags))
-	for i, tag := range tags {
-		entry, old, err := x.target(ref, tag)
-		if err == nil && guard != nil {
-			err = guard(tag, old)
-		}
-		if err != nil {
-			return err
-		}
-		entry.MediaType, entry.Digest, entry.Size = desc.MediaType, desc.Digest, desc.Size
-		entries[i] = entry
-	}
-	for _, entry := range entries {
-		x.put(entry)
-	}
-	return nil
-}
-
-// put adds an entry, in the place of those that it replaces.
-func (x *fileIndex) put(entry fileEntry) {
-	replaced := x.replacedBy(entry)
-	at := slices.IndexFunc(x.entries, replaced)
-	if at < 0 {
-		x.entries = append(x.entries, entry)
-		return
-	}
-	old := x.entries[at]
-	if old.Digest == entry.Digest {
-		entry = old
-	} else if name := old.Annotations[imageNameAnnotation]; name != "" {
-		// The tag of a Docker name was given: the whole name moves with it.
-		entry.Annotations = maps.Clone(entry.Annotations)
-		if entry.Annotations == nil {
-			entry.Annotations = map[string]string{}
-		}
-		entry.Annotations[imageNameAnnotation] = name
-	}
-	x.entries = slices.Insert(slices.DeleteFunc(x.entries, replaced), at, entry)
 }

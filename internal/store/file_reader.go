@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
@@ -20,7 +19,7 @@ import (
 // by the transport's name, since Docker's archives are now layouts too.
 type fileReader struct {
 	files  fileTree
-	name   string // of the image to resolve
+	ref    Ref
 	index  fileIndex
 	docker bool // there is a manifest.json
 
@@ -42,7 +41,11 @@ func newFileReader(ctx context.Context, files fileTree) (*fileReader, error) {
 	case err != nil && !absent:
 		return nil, err
 	case legacy:
-		if err := r.readDockerManifest(ctx); err != nil {
+		raw, err := readJSONFile(files, dockerManifestFile, nil)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.readDockerManifest(ctx, raw); err != nil {
 			return nil, fmt.Errorf("%s: %w", dockerManifestFile, err)
 		}
 	}
@@ -71,19 +74,19 @@ func (r *fileReader) invent(mediaType types.MediaType, v any) (v1.Descriptor, er
 
 func (r *fileReader) resolve(ctx context.Context) (v1.Descriptor, error) {
 	find := r.index.find
-	if strings.HasPrefix(r.name, "@") {
+	if strings.HasPrefix(r.ref.Tag, "@") {
 		find = r.findDigest
 	}
-	desc, err := find(r.name)
+	desc, err := find(r.ref.Tag)
 	if err != nil {
-		return desc, err
+		return desc, inFile(r.ref, err)
 	}
 	saved, err := r.savedPart(ctx, desc)
 	if err == nil && saved.Digest != desc.Digest {
 		zerolog.Ctx(ctx).Info().Stringer("index", desc.Digest).
 			Msg("the archive holds only part of its index; using the platforms that were saved")
 	}
-	return saved, err
+	return saved, inFile(r.ref, err)
 }
 
 // readAs returns the digest that resolve gives for an entry's digest, which is
@@ -139,47 +142,29 @@ func (r *fileReader) savedPart(ctx context.Context, desc v1.Descriptor) (v1.Desc
 		return bareDescriptor(images[0]), nil
 	}
 	var index fileIndex
-	raw, err := blobs.decode(desc.Digest, &index)
-	if err == nil {
-		// No caller sees these bytes, so none can verify them.
-		err = copyVerified(ctx, io.Discard, bytes.NewReader(raw), desc)
-	}
-	if err != nil {
+	if _, err := blobs.decode(desc.Digest, &index); err != nil {
 		return v1.Descriptor{}, err
 	}
-	index.entries = slices.DeleteFunc(index.entries, func(e fileEntry) bool {
-		_, err := blobs.whole(e.Descriptor)
-		return err != nil
-	})
-	for _, image := range images { // those of a nested index that was saved in part
-		if present, _, _ := blobs.walk(index.descriptors()...); !containsDigest(present, image.Digest) {
-			index.entries = append(index.entries, fileEntry{Descriptor: image})
-		}
+	listed := map[v1.Hash]json.RawMessage{}
+	for _, entry := range index.entries {
+		listed[entry.Digest] = entry.raw
 	}
-	index.fields["mediaType"], _ = json.Marshal(desc.MediaType)
+	index.entries = nil
+	for _, image := range images {
+		index.entries = append(index.entries, fileEntry{image, listed[image.Digest]})
+	}
 	return r.invent(desc.MediaType, &index)
 }
 
-func containsDigest(descs []v1.Descriptor, digest v1.Hash) bool {
-	return slices.ContainsFunc(descs, func(d v1.Descriptor) bool { return d.Digest == digest })
-}
-
-func (x *fileIndex) descriptors() []v1.Descriptor {
-	descs := make([]v1.Descriptor, len(x.entries))
-	for i, entry := range x.entries {
-		descs[i] = entry.Descriptor
-	}
-	return descs
-}
-
 func (r *fileReader) manifest(_ context.Context, desc v1.Descriptor) ([]byte, error) {
-	return r.blobs().decode(desc.Digest, nil)
+	raw, err := r.blobs().decode(desc.Digest, nil)
+	return raw, inFile(r.ref, err)
 }
 
 func (r *fileReader) blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
 	f, err := r.blobs()(desc.Digest)
 	if err != nil {
-		return nil, err
+		return nil, inFile(r.ref, err)
 	}
 	if _, err := f.Seek(offset, io.SeekStart); err != nil {
 		_ = f.Close()

@@ -62,9 +62,6 @@ func (s *blobStage) hasBlob(_ context.Context, desc v1.Descriptor) (bool, error)
 }
 
 func (s *blobStage) putBlob(ctx context.Context, desc v1.Descriptor, open opener) error {
-	if _, err := blobFileName(desc.Digest); err != nil {
-		return err
-	}
 	src, err := open(0)
 	if err != nil {
 		return err
@@ -122,9 +119,9 @@ func copyVerified(ctx context.Context, dst io.Writer, src io.Reader, desc v1.Des
 	case err != nil:
 		return err
 	case size != desc.Size:
-		return fmt.Errorf("blob %s is damaged: its size is not %d bytes", desc.Digest, desc.Size)
+		return fmt.Errorf("blob %s is corrupt: its size is not %d bytes", desc.Digest, desc.Size)
 	case sum != desc.Digest.Hex:
-		return fmt.Errorf("blob %s is damaged: its digest is %s:%s", desc.Digest, desc.Digest.Algorithm, sum)
+		return fmt.Errorf("blob %s is corrupt: its digest is %s:%s", desc.Digest, desc.Digest.Algorithm, sum)
 	}
 	return nil
 }

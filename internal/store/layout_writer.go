@@ -26,11 +26,8 @@ type layoutWriter struct {
 
 func createLayout(ref Ref) (writer, error) {
 	w := &layoutWriter{ref: ref, dir: layoutDir(ref.Path)}
-	index, err := w.dir.index()
+	_, err := w.dir.index()
 	if err != nil {
-		return nil, err
-	}
-	if _, _, err := index.target(ref, ref.Tag); err != nil {
 		return nil, err
 	}
 	if w.blobStage, err = newBlobStage(nearestDir(ref.Path)); err != nil {
@@ -169,6 +166,6 @@ func (w *layoutWriter) writeFile(ctx context.Context, name string, data []byte) 
 // manifest would change the digest that the user was promised.
 func warnDockerTypes(ctx context.Context, desc v1.Descriptor) {
 	if desc.MediaType == types.DockerManifestSchema2 || desc.MediaType == types.DockerManifestList {
-		zerolog.Ctx(ctx).Warn().Msg("the image keeps its Docker media types, which skopeo, podman and umoci may refuse in an OCI layout; skopeo and podman read it from a docker-archive")
+		zerolog.Ctx(ctx).Warn().Msg("the image keeps its Docker media types: umoci refuses them, and skopeo may find the image only without its name, or in a docker-archive")
 	}
 }

@@ -1,0 +1,257 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+)
+
+func TestArchiveFromBeforeDocker25(t *testing.T) {
+	r := newFileRig(t)
+	archive, image := oldDockerSave("app:v1")
+	r.save("old.tar", archive)
+	r.save("zipped", gzipOfBytes(archive))
+	r.pipe.Write(gzipOfBytes(archive))
+	// The same config and plain layers, under OCI types, are the same manifest.
+	for _, ref := range []string{"old.tar", "old.tar:docker.io/library/app:v1", "old.tar:v1", "zipped:app:v1", "-"} {
+		r.holds("docker-archive:"+ref, image)
+	}
+	r.put("docker-archive:old.tar:new:v1", seededImage(1))
+	r.holds("docker-archive:old.tar:app:v1", image)
+}
+
+func TestArchiveLayersAreHashedOnlyIfTheirNamesDoNotTell(t *testing.T) {
+	image := seededImage(1)
+	layers := sure(image.Layers())
+	content := func(i int) string { return string(sure(io.ReadAll(sure(layers[i].Compressed())))) }
+	archive := func(first string) []byte {
+		named := sure(layers[0].Digest()).Hex + ".tar.gz"
+		return tarOfFiles("config", string(sure(image.RawConfigFile())), named, first, "b/layer.tar", content(1),
+			"manifest.json", `[{"Config": "config", "Layers": ["`+named+`", "b/layer.tar"]}]`)
+	}
+	r := newFileRig(t)
+	r.save("sound.tar", archive(content(0)))
+	r.holds("docker-archive:sound.tar", image)
+	r.save("damaged.tar", archive(content(0)[:100]+"damage"+content(0)[106:]))
+	r.fails(r.write("oci:out", sure(r.open("docker-archive:damaged.tar")), CreateOptions{}), "corrupt")
+}
+
+func TestArchiveWithAnEmptyIndexIsReadByItsManifest(t *testing.T) {
+	r := newFileRig(t)
+	r.put("docker-archive:-", seededImage(1))
+	r.save("in.tar", tarOfFiles(append(filesOfTar(r.pipe.Bytes()), ociIndexFile, `{"schemaVersion": 2, "manifests": null}`)...))
+	r.holds("docker-archive:in.tar", seededImage(1))
+}
+
+func TestArchiveWithSomePlatformsSaved(t *testing.T) {
+	r := newFileRig(t)
+	index := seededIndex("amd64", "arm64", "s390x")
+	r.put("docker-archive:-:app", index)
+	manifest := func(i int) string { return sure(platformImage(index, i).Digest()).Hex }
+	layer := func(i int) string { return sure(platformImage(index, i).Manifest()).Layers[0].Digest.Hex }
+
+	r.save("one.tar", tarOfFiles(filesOfTar(r.pipe.Bytes(), manifest(1), layer(2))...))
+	r.holds("docker-archive:one.tar", platformImage(index, 0))
+	r.put("docker-archive:one.tar:other", seededImage(1))
+	r.holds("docker-archive:one.tar:app", platformImage(index, 0))
+	r.ok(r.write("docker-archive:one.tar:app", seededImage(2), CreateOptions{Expect: new(sure(platformImage(index, 0).Digest()))}))
+
+	r.save("two.tar", tarOfFiles(filesOfTar(r.pipe.Bytes(), layer(1))...))
+	got := sure(r.get("docker-archive:two.tar").(v1.ImageIndex).IndexManifest()).Manifests
+	if len(got) != 2 || got[0].Digest.Hex != manifest(0) || got[1].Platform.Architecture != "s390x" {
+		t.Errorf("want amd64 and s390x, got %v", got)
+	}
+
+	r.save("none.tar", tarOfFiles(filesOfTar(r.pipe.Bytes(), layer(0), layer(1), layer(2))...))
+	r.fails(r.openError("docker-archive:none.tar"), layer(0), "not found")
+}
+
+func TestArchiveManifestNamesAmd64AndSuitsCrane(t *testing.T) {
+	r := newFileRig(t)
+	_, plain := oldDockerSave()
+	mixed := sure(mutate.AppendLayers(plain, seededLayer(9, types.OCILayer)))
+	index := seededIndex("arm64", "amd64")
+	for path, c := range map[string]struct {
+		written Artifact
+		want    v1.Image
+	}{"mixed.tar": {mixed, mixed}, "index.tar": {index, platformImage(index, 1)}} {
+		r.put("docker-archive:"+path+":app:v1", c.written, "v2")
+		r.holds("docker-archive:"+path, c.written)
+		r.put("oci:by-crane", sure(tarball.ImageFromPath(path, nil)))
+		r.holdsContent("oci:by-crane", c.want)
+	}
+}
+
+func TestArchiveOnAPipe(t *testing.T) {
+	r := newFileRig(t)
+	w := sure(createFile(t.Context(), sure(ParseRef("docker-archive:-")), Options{Stdout: r.pipe}))
+	stageImage(t.Context(), w, seededImage(1), 0)
+	r.ok(w.Close())
+	if r.pipe.Len() > 0 {
+		t.Error("written before the image was whole")
+	}
+	r.put("docker-archive:-:app", seededImage(1))
+	r.put("docker-archive:out.tar:app", seededImage(1))
+	if !bytes.Equal(r.pipe.Bytes(), sure(os.ReadFile("out.tar"))) {
+		t.Error("a pipe and a file differ")
+	}
+	r.holds("docker-archive:-", seededImage(1))
+}
+
+func TestArchiveOnAStalledPipeIsCancelled(t *testing.T) {
+	r := newFileRig(t)
+	for _, job := range []func(context.Context, *io.PipeReader, *io.PipeWriter, func()) error{
+		func(ctx context.Context, in *io.PipeReader, out *io.PipeWriter, cancel func()) error {
+			go func() { _, _ = out.Write([]byte("start")); cancel() }()
+			_, err := openFile(ctx, sure(ParseRef("oci-archive:-")), Options{Stdin: in})
+			return err
+		},
+		func(ctx context.Context, in *io.PipeReader, out *io.PipeWriter, cancel func()) error {
+			go func() { _, _ = in.Read(make([]byte, 1)); cancel() }()
+			d := sure(sure(New(Options{Stdout: out})).Create(ctx, sure(ParseRef("oci-archive:-")), CreateOptions{}))
+			defer d.Close()
+			_, err := d.Commit(ctx, seededImage(1))
+			return err
+		},
+	} {
+		ctx, cancel := context.WithCancel(t.Context())
+		in, out := io.Pipe()
+		if err := job(ctx, in, out, cancel); !errors.Is(err, context.Canceled) || r.snapshot() != "\n." {
+			t.Errorf("got %v, and left behind: %s", err, r.snapshot())
+		}
+		in.Close()
+	}
+}
+
+func TestArchiveReplacesOnlyAnArchive(t *testing.T) {
+	r := newFileRig(t)
+	r.save("notes", []byte("mine"))
+	r.fails(r.write("oci-archive:notes", seededImage(1), CreateOptions{}), "left as it is", "not a tar archive")
+	r.fails(r.write("oci-archive:.", seededImage(1), CreateOptions{}), "not a regular file")
+	if runtime.GOOS == "windows" {
+		return
+	}
+	r.ok(errors.Join(os.WriteFile("private", nil, 0o600), os.Symlink("private", "link")))
+	r.put("oci-archive:link", seededImage(1))
+	r.holds("oci-archive:private", seededImage(1))
+	if mode := sure(os.Stat("private")).Mode(); mode != 0o600 {
+		t.Errorf("the mode became %v", mode)
+	}
+}
+
+func TestArchiveMistakesAndLimits(t *testing.T) {
+	r := newFileRig(t)
+	sound, _ := oldDockerSave()
+	flipped := gzipOfBytes(sound)
+	flipped[len(flipped)-6]++
+	item := func(layers string) []byte {
+		return tarOfFiles("c", `{"rootfs": {"diff_ids": ["`+digestOfBytes(nil).String()+`"]}}`, "loop", "-> loop",
+			"out", "-> ../../etc/passwd", "manifest.json", `[{"Config": "c", "Layers": [`+layers+`]}]`)
+	}
+	for want, archive := range map[string][]byte{
+		"is empty":                nil,
+		"not a tar archive":       bytes.Repeat([]byte("text"), 500),
+		"cut short":               sound[:2000],
+		"checksum":                flipped,
+		"neither index.json":      tarOfFiles("etc/passwd", "an exported container"),
+		"0 layers are listed":     item(``),
+		"out: not found":          item(`"out"`),
+		"limit of 40 links":       item(`"loop"`),
+		"non-hex":                 tarOfFiles(ociIndexFile, `{"manifests": [{"digest": "sha256:../../x"}]}`),
+		"limit of 1024 bytes":     tarOfFiles(strings.Repeat("n", maxArchivePath+1), ""),
+		"limit of 16 MiB":         tarOfFiles(ociIndexFile, strings.Repeat(" ", maxJSONFileSize+1)),
+		"limit of 50000 entries":  tarOfFiles(ociIndexFile, `{"manifests": [`+strings.Repeat("{},", maxFileImages)+`{}]}`),
+		"limit of 100000 entries": bytes.Repeat(sure(tarHeader("a", 0)), maxArchiveEntries+1),
+	} {
+		r.save("in.tar", archive)
+		r.fails(r.openError("docker-archive:in.tar"), "docker-archive:in.tar", want)
+	}
+	r.save("in.tar", slices.Concat(bytes.Repeat(sure(tarHeader("a", 0)), maxArchiveEntries-5), sound))
+	r.get("docker-archive:in.tar")
+}
+
+func TestArchiveHeaderHoldsAHugeLayer(t *testing.T) {
+	const size = 20 << 30
+	header := sure(blobTarHeader(v1.Descriptor{Digest: digestOfBytes(nil), Size: size}))
+	// What follows the header is read as zeros, and never stored.
+	src := io.NewSectionReader(zerosAfter(header), 0, size+3*tarBlock)
+	entries := sure(indexTar(t.Context(), src, src))
+	if got := entries[tarName(sure(blobFileName(digestOfBytes(nil))))]; got != (tarEntry{offset: tarBlock, size: size}) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+// zerosAfter reads as its bytes, and then as zeros.
+type zerosAfter []byte
+
+func (z zerosAfter) ReadAt(p []byte, offset int64) (int, error) {
+	clear(p)
+	copy(p, z[min(offset, int64(len(z))):])
+	return len(p), nil
+}
+
+// readWholeArchive checks that all that a tar is found to hold can be read from it.
+func readWholeArchive(t *testing.T, archive []byte) {
+	t.Helper()
+	src := bytes.NewReader(archive)
+	entries, err := indexTar(t.Context(), src, src)
+	if err != nil {
+		return
+	}
+	for name, entry := range entries {
+		if entry.offset+entry.size > src.Size() {
+			t.Errorf("%s lies past the end", name)
+		}
+	}
+	r, err := newFileReader(t.Context(), &tarTree{data: src, entries: entries})
+	if err != nil {
+		return
+	}
+	for _, entry := range r.index.entries {
+		r.ref.Tag = fmt.Sprint("@", entry.Digest)
+		top, err := r.resolve(t.Context())
+		if err != nil {
+			continue
+		}
+		present, _, _ := r.blobs().walk(top)
+		for _, desc := range present {
+			if _, err := io.Copy(io.Discard, sure(r.blob(t.Context(), desc, 0))); err != nil {
+				t.Errorf("blob %s is there, but: %v", desc.Digest, err)
+			}
+		}
+	}
+}
+
+func FuzzArchive(f *testing.F) {
+	old, _ := oldDockerSave("app:v1")
+	f.Add(old)
+	f.Fuzz(readWholeArchive)
+}
+
+// FuzzArchiveLists gets past tar's checksums, to the two files that list images.
+func FuzzArchiveLists(f *testing.F) {
+	var archive bytes.Buffer
+	index := seededIndex("amd64", "arm64", "s390x")
+	d := sure(sure(New(Options{Stdout: &archive})).Create(f.Context(), sure(ParseRef("docker-archive:-:app")), CreateOptions{}))
+	defer d.Close()
+	sure(d.Commit(f.Context(), index))
+	files := filesOfTar(archive.Bytes(), sure(platformImage(index, 1).Digest()).Hex)
+	content := func(name string) string { return files[slices.Index(files, name)+1] }
+	f.Add(content(ociIndexFile), content(dockerManifestFile))
+	f.Add(`{"manifests": null}`, content(dockerManifestFile))
+	f.Fuzz(func(t *testing.T, index, manifest string) {
+		readWholeArchive(t, tarOfFiles(slices.Concat(files, []string{ociIndexFile, " " + index, dockerManifestFile, " " + manifest})...))
+	})
+}
