@@ -86,6 +86,18 @@ steps32:
 #define VALUES(i, r) (decoder_scratch+scratch_values+i)(DEC)(r*1)
 #define STEP(byte, r) (lane_steps+byte)(LANE)(r*4)
 
+// COPY_REST finishes a copy of CX bytes from DX to OUT, of which some are done.
+#define COPY_REST(copied, loop) \
+	MOVL    $copied, AX;       \
+loop:                          \
+	VMOVDQU (DX)(AX*1), Y0;    \
+	VMOVDQU 32(DX)(AX*1), Y1;  \
+	VMOVDQU Y0, (OUT)(AX*1);   \
+	VMOVDQU Y1, 32(OUT)(AX*1); \
+	ADDL    $64, AX;           \
+	CMPL    AX, CX;            \
+	JCS     loop
+
 // func expandAVX2(d *decoder, l *lane, from, to int) int
 // The frame is there to have BP saved.
 //
@@ -171,32 +183,14 @@ distance:
 	JMP     event
 
 longMatch:
-	MOVL $32, AX
-
-longMatchLoop:
-	VMOVDQU (DX)(AX*1), Y0
-	VMOVDQU 32(DX)(AX*1), Y1
-	VMOVDQU Y0, (OUT)(AX*1)
-	VMOVDQU Y1, 32(OUT)(AX*1)
-	ADDL    $64, AX
-	CMPL    AX, CX
-	JCS     longMatchLoop
-	ADDQ    CX, OUT
-	JMP     event
+	COPY_REST(32, longMatchLoop)
+	ADDQ CX, OUT
+	JMP  event
 
 manyLiterals:
 	LEAQ VALUES(0, FROM), DX
-	MOVL $64, AX
-
-manyLiteralsLoop:
-	VMOVDQU (DX)(AX*1), Y0
-	VMOVDQU 32(DX)(AX*1), Y1
-	VMOVDQU Y0, (OUT)(AX*1)
-	VMOVDQU Y1, 32(OUT)(AX*1)
-	ADDL    $64, AX
-	CMPL    AX, CX
-	JCS     manyLiteralsLoop
-	JMP     literalsDone
+	COPY_REST(64, manyLiteralsLoop)
+	JMP  literalsDone
 
 detour:
 	// A step into a subtable stands for nothing.
