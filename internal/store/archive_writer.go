@@ -99,7 +99,11 @@ func (w *archiveWriter) current(ctx context.Context, tag string) (v1.Hash, error
 	if err != nil {
 		return digest, err
 	}
-	return old.readAs(ctx, digest), nil
+	return old.readAs(digest), nil
+}
+
+func (w *archiveWriter) hasBlob(_ context.Context, desc v1.Descriptor) (bool, error) {
+	return w.has(desc), nil
 }
 
 func (w *archiveWriter) publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard tagGuard) error {
@@ -161,7 +165,7 @@ func (w *archiveWriter) plan(ctx context.Context, desc v1.Descriptor, tags []str
 		if guard == nil {
 			return nil
 		}
-		return guard(tag, old.readAs(ctx, current))
+		return guard(tag, old.readAs(current))
 	})
 	if err != nil {
 		return archivePlan{}, err

@@ -130,7 +130,7 @@ func TestFileFormsWithUmoci(t *testing.T) {
 func TestFileFormsWithPodman(t *testing.T) {
 	testtool.Need(t, "podman")
 	forEachShape(t, func(r *fileRig, a Artifact, want v1.Image) {
-		state := sure(os.MkdirTemp("/tmp", "podman")) // it refuses a long path
+		state := sure(os.MkdirTemp("/tmp", "podman")) //nolint:usetesting // podman refuses a long path
 		defer os.RemoveAll(state)
 		podman := "podman --storage-driver vfs --events-backend none --root " + state + "/root --runroot " + state + "/run --tmpdir " + state + "/tmp "
 		if a != Artifact(want) && runtime.GOARCH != "amd64" {

@@ -81,7 +81,7 @@ func (r *fileReader) resolve(ctx context.Context) (v1.Descriptor, error) {
 	if err != nil {
 		return desc, inFile(r.ref, err)
 	}
-	saved, err := r.savedPart(ctx, desc)
+	saved, err := r.savedPart(desc)
 	if err == nil && saved.Digest != desc.Digest {
 		zerolog.Ctx(ctx).Info().Stringer("index", desc.Digest).
 			Msg("the archive holds only part of its index; using the platforms that were saved")
@@ -91,9 +91,9 @@ func (r *fileReader) resolve(ctx context.Context) (v1.Descriptor, error) {
 
 // readAs returns the digest that resolve gives for an entry's digest, which is
 // the one that a caller knows when it writes back to its source.
-func (r *fileReader) readAs(ctx context.Context, digest v1.Hash) v1.Hash {
+func (r *fileReader) readAs(digest v1.Hash) v1.Hash {
 	if desc, err := r.findDigest("@" + digest.String()); err == nil {
-		if saved, err := r.savedPart(ctx, desc); err == nil {
+		if saved, err := r.savedPart(desc); err == nil {
 			return saved.Digest
 		}
 	}
@@ -125,7 +125,7 @@ func (r *fileReader) findDigest(name string) (v1.Descriptor, error) {
 
 // savedPart narrows an index to what was saved. With the containerd store,
 // "docker save" writes an image's whole index but only the platforms that were pulled.
-func (r *fileReader) savedPart(ctx context.Context, desc v1.Descriptor) (v1.Descriptor, error) {
+func (r *fileReader) savedPart(desc v1.Descriptor) (v1.Descriptor, error) {
 	if !r.docker || !desc.MediaType.IsIndex() {
 		return desc, nil
 	}

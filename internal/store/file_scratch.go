@@ -98,10 +98,11 @@ func flushFile(ctx context.Context, staged, target string) error {
 	if err != nil {
 		return err
 	}
+	defer f.Close()
 	if old, err := os.Stat(target); err == nil {
 		_ = f.Chmod(old.Mode().Perm()) // not every file system has modes
 	}
-	return untilCanceled(ctx, func() error { return errors.Join(f.Sync(), f.Close()) })
+	return untilCanceled(ctx, f.Sync)
 }
 
 // flushDir makes the renames in a directory durable, on the systems that can.

@@ -56,9 +56,9 @@ func (s *blobStage) open(digest v1.Hash) (treeFile, error) {
 	return treeFile{io.NewSectionReader(f, blob.offset, blob.size), f}, nil
 }
 
-func (s *blobStage) hasBlob(_ context.Context, desc v1.Descriptor) (bool, error) {
+func (s *blobStage) has(desc v1.Descriptor) bool {
 	blob, ok := s.lookup(desc.Digest)
-	return ok && blob.size == desc.Size, nil
+	return ok && blob.size == desc.Size
 }
 
 func (s *blobStage) putBlob(ctx context.Context, desc v1.Descriptor, open opener) error {

@@ -52,14 +52,13 @@ func (w *layoutWriter) hasBlob(ctx context.Context, desc v1.Descriptor) (bool, e
 	}
 	f, err := treeBlobs(w.dir)(desc.Digest)
 	if errors.Is(err, ErrNotFound) {
-		return w.blobStage.hasBlob(ctx, desc)
+		return w.has(desc), nil
 	} else if err != nil {
 		return false, err
 	}
 	defer f.Close()
 	if f.Size() != desc.Size || copyVerified(ctx, io.Discard, f, desc) != nil {
-		staged, _ := w.blobStage.hasBlob(ctx, desc)
-		return staged, ctx.Err()
+		return w.has(desc), ctx.Err()
 	}
 	w.verified.Store(desc.Digest, desc.Size)
 	return true, nil
