@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/layerpatch/layerpatch/internal/mirror"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
@@ -36,7 +37,7 @@ func exitCode(err error) int {
 		return exitOK
 	case errors.Is(err, errInterrupted):
 		return exitInterrupted
-	case isUsage, errors.Is(err, rewrite.ErrInvalid):
+	case isUsage, errors.Is(err, rewrite.ErrInvalid), errors.Is(err, mirror.ErrConfig):
 		return exitUsage
 	case errors.Is(err, patch.ErrConflict), errors.Is(err, patch.ErrMissing):
 		return exitConflict

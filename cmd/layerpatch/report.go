@@ -20,6 +20,7 @@ type report struct {
 	Source      image  `json:"source,omitzero"`
 	Destination image  `json:"destination,omitzero"`
 	patch.Report
+	Tags []tagReport `json:"tags,omitzero"`
 	// LeftBehind names the source's signatures and other attachments, which do not hold for the result.
 	LeftBehind []string `json:"leftBehind,omitempty"`
 	BytesRead  int64    `json:"bytesRead"`

@@ -36,7 +36,7 @@ Exit codes: 0 done, 1 check found something unpatched, 2 wrong usage,
 	root.SetFlagErrorFunc(explainFlagError)
 	a.log.register(root)
 	a.cache.register(root)
-	root.AddCommand(a.applyCommand(), a.checkCommand(), a.inspectCommand(), a.catCommand(), a.editCommand(), a.cacheCommand(), a.versionCommand())
+	root.AddCommand(a.applyCommand(), a.checkCommand(), a.inspectCommand(), a.catCommand(), a.editCommand(), a.mirrorCommand(), a.cacheCommand(), a.versionCommand())
 	return root
 }
 
@@ -103,6 +103,12 @@ func help(cmd *cobra.Command, _ []string) {
 		}
 	}
 	section("Commands:\n", commands.String())
-	section("Flags:\n", cmd.LocalFlags().FlagUsagesWrapped(console.Width(out)))
-	section("Global flags:\n", cmd.InheritedFlags().FlagUsagesWrapped(console.Width(out)))
+	section("Flags:\n", flagHelp(cmd.LocalFlags(), console.Width(out)))
+	section("Global flags:\n", flagHelp(cmd.InheritedFlags(), console.Width(out)))
+}
+
+// flagHelp lists flags, and switches without the values that nobody types.
+func flagHelp(flags *pflag.FlagSet, width int) string {
+	const values = "[=true|false]"
+	return strings.ReplaceAll(flags.FlagUsagesWrapped(width), values, strings.Repeat(" ", len(values)))
 }

@@ -1,0 +1,163 @@
+package mirror
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/layerpatch/layerpatch/internal/strictyaml"
+	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/rewrite"
+)
+
+// ErrConfig matches every error that only a change to the config can mend.
+var ErrConfig = errors.New("invalid mirror config")
+
+// A configError matches ErrConfig without adding to the message.
+type configError struct{ error }
+
+func (e configError) Unwrap() []error { return []error{e.error, ErrConfig} }
+
+// A Config is a config file, with its patch sets loaded.
+type Config struct{ entries []*entry }
+
+// These types are the YAML format, which schema/mirror.json also describes.
+type (
+	configFile struct {
+		strictyaml.Position
+		Version formatVersion `yaml:"version,required"`
+		Mirrors []*entry      `yaml:"mirrors,required"`
+	}
+	entry struct {
+		strictyaml.Position
+		From          repository `yaml:"from,required"`
+		To            repository `yaml:"to,required"`
+		Patches       []string   `yaml:"patches"`
+		Skip          []string   `yaml:"skip"`
+		Platforms     []platform `yaml:"platforms"`
+		Tags          selection  `yaml:"tags"`
+		ToTag         template   `yaml:"to-tag"`
+		CopyIfMissing bool       `yaml:"copy-if-missing"`
+		Overwrite     bool       `yaml:"overwrite"`
+
+		options patch.Options
+		recipe  string // the fingerprint of options
+	}
+)
+
+// Load reads a config and the patch sets that it names, which are relative to it.
+func Load(path string) (*Config, error) {
+	config, err := load(path)
+	if err != nil {
+		return nil, configError{err}
+	}
+	return config, nil
+}
+
+func load(path string) (*Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, strictyaml.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	entries, err := parse(path, data)
+	if err != nil {
+		return nil, err
+	}
+	loaded := map[string]*rewrite.Set{}
+	for _, e := range entries {
+		if err := e.loadPatches(filepath.Dir(path), loaded); err != nil {
+			return nil, err
+		}
+	}
+	return &Config{entries}, nil
+}
+
+func parse(path string, data []byte) ([]*entry, error) {
+	var file configFile
+	if err := strictyaml.Decode(path, data, &file); err != nil {
+		return nil, err
+	}
+	if len(file.Mirrors) == 0 {
+		return nil, file.Errorf("mirrors", `"mirrors" is empty`)
+	}
+	for _, e := range file.Mirrors {
+		if err := e.validate(); err != nil {
+			return nil, err
+		}
+	}
+	return file.Mirrors, nil
+}
+
+func (e *entry) validate() error {
+	switch {
+	case e.To.implied:
+		return e.Errorf("to", `"to" must start with its registry, as in registry.example/ml/pytorch or docker.io/NAME/pytorch`)
+	case e.Has("patches") && len(e.Patches) == 0:
+		return e.Errorf("patches", `"patches" is empty; name a patch set, or leave the key out for torch`)
+	case e.Has("platforms") && len(e.Platforms) == 0:
+		return e.Errorf("platforms", `"platforms" is empty; name one, or leave the key out for all`)
+	case e.inPlace() && e.ToTag == template{}:
+		return e.Errorf("to", `"from" and "to" are one repository, so the results need tags of their own: add to-tag: '%s-patched'`, placeholder)
+	}
+	return e.Tags.validate()
+}
+
+func (e *entry) inPlace() bool { return e.From.Name() == e.To.Name() }
+
+func (e *entry) loadPatches(dir string, loaded map[string]*rewrite.Set) (err error) {
+	if len(e.Patches) == 0 {
+		e.Patches = []string{"torch"}
+	}
+	// What is not patched is not served.
+	e.options = patch.Options{Skip: e.Skip, DropOthers: true}
+	for _, p := range e.Platforms {
+		e.options.Platforms = append(e.options.Platforms, p.Platform)
+	}
+	for _, source := range e.Patches {
+		if loaded[source] == nil {
+			if loaded[source], err = rewrite.Load(source, rewrite.LoadOptions{Dir: dir}); err != nil {
+				return e.Errorf("patches", "%w", err)
+			}
+		}
+		e.options.Sets = append(e.options.Sets, loaded[source])
+	}
+	if _, err := patch.New(e.options); err != nil {
+		return e.Errorf("skip", "%w", err)
+	}
+	e.recipe = recipeOf(e.options)
+	return nil
+}
+
+// recipeOf is recorded in registries: a change to how it is made redoes every tag of every mirror.
+func recipeOf(opts patch.Options) string {
+	var sets, platforms []string
+	for _, set := range opts.Sets {
+		sets = append(sets, set.Fingerprint())
+	}
+	for _, p := range opts.Platforms {
+		platforms = append(platforms, p.String())
+	}
+	text, _ := json.Marshal([][]string{sets, distinct(opts.Skip), distinct(platforms)}) // strings cannot fail
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}
+
+// distinct sorts words, and drops their repeats.
+func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
+
+// Registries returns the hosts that the config reads from, and those that it writes to.
+func (c *Config) Registries() (from, to []string) {
+	for _, e := range c.entries {
+		from, to = append(from, e.From.RegistryStr()), append(to, e.To.RegistryStr())
+	}
+	return distinct(from), distinct(to)
+}
