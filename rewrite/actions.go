@@ -20,7 +20,9 @@ type replaceText struct {
 	count    int
 }
 
-func (r replaceText) Fingerprint() string { return fingerprint("replace", r.file, r.old, r.new, r.count) }
+func (r replaceText) Fingerprint() string {
+	return fingerprint("replace", r.file, r.old, r.new, r.count)
+}
 
 func (r replaceText) Reverse() Action { return replaceText{r.file, r.new, r.old, r.count} }
 

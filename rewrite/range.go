@@ -65,7 +65,8 @@ func (r Range) Contains(version string) bool {
 	if err != nil {
 		return false
 	}
-	release, err := pep440.Parse(v.BaseVersion() + postSegment.FindString(v.Public()))
+	// The zeros are for the library, which does not find "2" in "==2.0.*".
+	release, err := pep440.Parse(v.BaseVersion() + ".0.0" + postSegment.FindString(v.Public()))
 	return err == nil && r.specifiers.Check(release)
 }
 
