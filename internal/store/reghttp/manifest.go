@@ -90,7 +90,8 @@ func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.
 	}, func(resp *http.Response) error {
 		stored, _ := claimedDigest(resp)
 		if stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {
-			return transient(fmt.Errorf("the registry stored %s instead of %s", stored, desc.Digest), triesCorrupt)
+			// A tag may now point at damaged bytes, which is worth every try to mend.
+			return transient(fmt.Errorf("the registry stored %s instead of %s", stored, desc.Digest), triesFlaky)
 		}
 		return nil
 	})
