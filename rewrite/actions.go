@@ -77,6 +77,10 @@ func (a addFile) Fingerprint() string {
 	return fingerprint("add", a.file, a.content, uint32(a.mode), a.overwrite)
 }
 
+// Reverse cannot bring back a file that was overwritten. It is enough for the
+// rule to be recognised when a later one has changed the new file.
+func (a addFile) Reverse() Action { return deleteFile{a.file} }
+
 func (a addFile) Apply(_ context.Context, target Target) (Result, error) {
 	file, err := readFile(target.Tree, a.file)
 	if err != nil {

@@ -85,7 +85,7 @@ func runCase(t *testing.T, action Action, parts map[string]string, save func(str
 			want[name] = file
 		}
 	}
-	for _, name := range strings.Fields(parts["deleted"]) {
+	for name := range strings.FieldsSeq(parts["deleted"]) {
 		delete(want, name)
 	}
 	after, result := run(t, action, before)
@@ -94,7 +94,7 @@ func runCase(t *testing.T, action Action, parts map[string]string, save func(str
 		t.Fatalf("got %s: %s\nwant %s", result.Outcome, result.Detail, parts["want"])
 	}
 	// A file that is written whole has the patch's line ends; an edited one keeps its own.
-	_, whole := action.(addFile)
+	add, whole := action.(addFile)
 	equalTrees(t, after, want, func(name string) bool { return whole || before[name] == nil })
 	if result.Outcome != Applied {
 		return
@@ -102,7 +102,7 @@ func runCase(t *testing.T, action Action, parts map[string]string, save func(str
 	if _, again := run(t, action, after); again.Outcome != Already {
 		t.Errorf("a second run gives %s: %s", again.Outcome, again.Detail)
 	}
-	if r, ok := action.(Reversible); ok {
+	if r, ok := action.(Reversible); ok && !add.overwrite {
 		restored, _ := run(t, r.Reverse(), after)
 		equalTrees(t, restored, before, func(name string) bool { return after[name] == nil })
 	}

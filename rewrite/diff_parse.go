@@ -62,6 +62,8 @@ func parseDiff(data []byte) (*Diff, error) {
 	switch {
 	case len(d.changes) > 0:
 		return d, nil
+	case strings.Contains(text, "\r@@ -"):
+		return nil, errors.New("line 1: the diff's lines end in a lone CR; save it with LF or CRLF")
 	case strings.Contains(text, "\x1b["):
 		return nil, errors.New("line 1: the diff has colour codes; make it with --color=never")
 	}

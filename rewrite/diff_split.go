@@ -203,7 +203,7 @@ func (s *splitter) hunkLines(sec *section, oldLines, newLines int, crlf bool) er
 		if line[0] == ' ' || line[0] == '+' {
 			newLines--
 		}
-		if oldLines < 0 || newLines < 0 || !strings.Contains(` -+\`, line[:1]) {
+		if oldLines < 0 || newLines < 0 || strings.IndexByte(` -+\`, line[0]) < 0 {
 			return s.errorf(s.pos, "this does not fit the hunk that starts on line %d; was the diff cut, wrapped or edited?", s.number(header))
 		}
 		sec.body = append(sec.body, line)

@@ -33,14 +33,14 @@ func TestLoadNamesAndOrdersRules(t *testing.T) {
 	} {
 		set, err := Load(source, LoadOptions{Dir: dir, Stdin: strings.NewReader(simpleDiff)})
 		must(t, err)
-		got := set.Name + ":"
+		words := []string{set.Name + ":"}
 		for _, rule := range set.Rules {
-			got += " " + rule.Name
+			words = append(words, rule.Name)
 			if rule.Reason != "" && rule.Package == "" {
-				got += " (" + rule.Reason + ")"
+				words = append(words, "("+rule.Reason+")")
 			}
 		}
-		if got != want {
+		if got := strings.Join(words, " "); got != want {
 			t.Errorf("Load(%q) = %s, want %s", source, got, want)
 		}
 	}

@@ -155,17 +155,31 @@ func (m *matcher) narrow(found []place, next *hunk) []place {
 func startsAt(p place, line int) int { return cmp.Compare(p.start, line) }
 
 // hasRival reports whether the old code still stands nearer to the expected
-// line than p does, in context that has drifted. Then p is likely to be other
-// code that merely looks like the fix.
+// line than p does, in context that has drifted. Then p may be other code that
+// merely looks like the fix.
 func (m *matcher) hasRival(h *hunk, p place, expected, floor int) bool {
-	drift := 1
-	if h.owns(oldSide) {
-		drift = max(len(h.lead), len(h.trail))
-	}
 	distance := max(p.start-expected, expected-p.start)
-	return slices.ContainsFunc(m.search(h, oldSide, drift, max(floor, expected-distance), expected+distance), func(rival place) bool {
-		return rival.end < p.start || rival.start > p.end
+	rivals := m.search(h, oldSide, max(len(h.lead), len(h.trail)), max(floor, expected-distance), expected+distance)
+	return slices.ContainsFunc(rivals, func(rival place) bool {
+		apart := rival.end < p.start || rival.start > p.end
+		return apart && m.likeness(rival.start-len(h.lead), h.lead)+m.likeness(rival.end, h.trail) > 0
 	})
+}
+
+// likeness is how many more of these lines the file has, from start on, than it
+// lacks. Blank lines, which are everywhere, do not count.
+func (m *matcher) likeness(start int, context []gitdiff.Line) int {
+	balance := 0
+	for i, line := range context {
+		switch {
+		case line.Line == "":
+		case m.has(start+i, line):
+			balance++
+		default:
+			balance--
+		}
+	}
+	return balance
 }
 
 // places returns, in order, where either side of h starts between lo and hi.
@@ -193,83 +207,7 @@ func (m *matcher) places(h *hunk, fuzz, expected, lo, hi int) []place {
 			return i < len(found[long]) && found[long][i].start <= p.start
 		})
 	}
-	all := append(found[oldSide], found[newSide]...)
+	all := slices.Concat(found[:]...)
 	slices.SortStableFunc(all, func(a, b place) int { return startsAt(a, b.start) })
 	return all
-}
-
-// search tries only the places that the hunk's rarest line allows.
-func (m *matcher) search(h *hunk, s side, fuzz, lo, hi int) []place {
-	w := h.window(s, fuzz)
-	var rarest []int
-	shift := 0
-	for i, line := range w.lines {
-		if at := m.index[trimEnd(line.Line)]; i == 0 || len(at) < len(rarest) {
-			rarest, shift = at, w.lead-i
-		}
-	}
-	var found []place
-	first, _ := slices.BinarySearch(rarest, lo-shift)
-	for _, at := range rarest[first:] {
-		p := place{s, at + shift, at + shift + len(h.core[s])}
-		if p.start > hi {
-			break
-		}
-		if m.fits(h, w, p) {
-			found = append(found, p)
-		}
-	}
-	return found
-}
-
-// A window is the part of one side of a hunk that must match at some fuzz.
-type window struct {
-	lines []gitdiff.Line
-	lead  int // how many of them come before the core
-
-	atTop, atBottom bool // the file must end there
-	needsNeighbour  bool // fuzz took all the context, and a line of it must match still
-}
-
-func (h *hunk) window(s side, fuzz int) window {
-	lead, trail := max(len(h.lead)-fuzz, 0), max(len(h.trail)-fuzz, 0)
-	var w window
-	if !h.owns(s) {
-		// Context alone marks a place only if it closes in from both ends, and a
-		// hunk lacks it at one end because the file stops there. Fuzz may waive
-		// that to put a hunk in, but never to call it in.
-		lead, trail = max(lead, min(len(h.lead), 1)), max(trail, min(len(h.trail), 1))
-		strict := fuzz == 0 || s == newSide
-		w.atTop, w.atBottom = strict && lead == 0, strict && trail == 0
-	}
-	w.needsNeighbour = lead+trail == 0 && len(h.lead)+len(h.trail) > 0
-	w.lines, w.lead = slices.Concat(h.lead[len(h.lead)-lead:], h.core[s], h.trail[:trail]), lead
-	return w
-}
-
-func (m *matcher) fits(h *hunk, w window, p place) bool {
-	if w.atTop && p.start > 0 || w.atBottom && p.end < len(m.lines) {
-		return false
-	}
-	for i, line := range w.lines {
-		if !m.has(p.start-w.lead+i, line) {
-			return false
-		}
-	}
-	return !w.needsNeighbour ||
-		len(h.lead) > 0 && m.has(p.start-1, h.lead[len(h.lead)-1]) ||
-		len(h.trail) > 0 && m.has(p.end, h.trail[0])
-}
-
-// has reports whether the file has a hunk's line at index i.
-func (m *matcher) has(i int, line gitdiff.Line) bool {
-	switch {
-	case i < 0 || i >= len(m.lines):
-		return false
-	case line.Op == gitdiff.OpContext:
-		return trimEnd(m.lines[i]) == line.Line
-	case m.literal:
-		return m.lines[i] == line.Line
-	}
-	return toLF(m.lines[i]) == line.Line
 }

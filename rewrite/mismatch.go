@@ -77,6 +77,9 @@ func (m *matcher) sideBySide(h *hunk, top int) string {
 			}
 			if top >= 0 && top < len(m.lines) {
 				right += fmt.Sprintf(" %5d  %s", top+1, visible(m.lines[top]))
+				if right[0] == '!' && trimEnd(m.lines[top]) == trimEnd(line.Line) {
+					right += "  (differs in trailing space or line end)"
+				}
 			}
 			top++
 		}

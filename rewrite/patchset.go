@@ -124,7 +124,7 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 	case strings.TrimSpace(r.Name) == "":
 		return Rule{}, r.Errorf("name", "the rule's name is empty")
 	case r.Has("package") && !packageName.MatchString(r.Package):
-		return Rule{}, r.Errorf("package", `%q is not a package's name; a range of versions goes under "versions"`, r.Package)
+		return Rule{}, r.Errorf("package", `%q is not a package's name, like vllm; any range of versions goes under "versions"`, r.Package)
 	case r.Has("versions") && !r.Has("package"):
 		return Rule{}, r.Errorf("versions", `"versions" needs a "package"`)
 	}

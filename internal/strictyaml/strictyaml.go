@@ -73,8 +73,15 @@ func syntaxError(name string, data []byte, err error) error {
 	if start := loadErr.ContextMark.Line; start > 0 && start != line {
 		hint = fmt.Sprintf(" (%s that starts on line %d)", loadErr.ContextMsg, start)
 	}
-	if lines := bytes.Split(data, []byte("\n")); line <= len(lines) && needsQuotes.Match(lines[line-1]) {
-		hint += "; put the value in quotes"
+	if lines := strings.Split(string(data), "\n"); line <= len(lines) {
+		switch text := lines[line-1]; {
+		case strings.HasPrefix(strings.TrimLeft(text, " "), "\t"):
+			hint += "; indent with spaces, not tabs"
+		case needsQuotes.MatchString(text):
+			hint += "; put the value in quotes"
+		default:
+			hint += fmt.Sprintf(", in %.80q", strings.TrimSpace(text))
+		}
 	}
 	return errorAt(name, line, "%s%s", loadErr.Message, hint)
 }
@@ -83,7 +90,7 @@ func errorAt(file string, line int, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %w", file, line, fmt.Errorf(format, args...))
 }
 
-// A Position, embedded in a struct, records where its mapping and keys stand.
+// A Position records where a mapping and its keys stand. Embed it in a struct.
 type Position struct {
 	file string
 	line int

@@ -64,7 +64,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		"name: !=2.4\n":                  "put the value in quotes",
 		"name: >=2.4\n":                  "put the value in quotes",
 		"name: a\ntags: [*.cu]\n":        "put the value in quotes",
-		"name: a\nitems:\n\t- b\n":       "f:3: ",
+		"name: a\nitems:\n\t- b\n":       "indent with spaces",
 		"&a {name: a, items: [*a, *a]}":  "f:1: the aliases are circular",
 		"&a {name: a, <<: [*a, *a, *a]}": "f:1: the aliases are circular",
 	} {
