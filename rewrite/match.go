@@ -126,7 +126,8 @@ func (m *matcher) locate(i, floor int) (place, error) {
 		case len(found) > 1:
 			return place{}, m.ambiguous(i, found)
 		case found[0].side == newSide && m.hasRival(h, found[0], expected, floor):
-			return place{}, m.mismatch(i, expected)
+			return place{}, fmt.Errorf("hunk %d seems to be in at line %d, but code like its old lines is still there: %w",
+				i+1, found[0].start+1, m.mismatch(i, expected))
 		}
 		return found[0], nil
 	}
