@@ -5,7 +5,7 @@ set -euo pipefail
 
 debian=(
 	buildah ca-certificates curl debootstrap docker-registry gcc git isal libc6-dev
-	patch pigz python3 skopeo time umoci zstd
+	patch pigz podman python3 skopeo time umoci zstd
 	bash-completion cmark-gfm fish jq shellcheck tmux zsh
 )
 conda=(actionlint=1.7.12 cosign=3.0.4 crane=0.21.6 golangci-lint=2.12.2 goreleaser=2.11.2 syft=1.44.0)
