@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -83,8 +84,8 @@ func (d *download) fill(body io.Reader, hasher hash.Hash, id identity) error {
 		if total += int64(n); total > id.size {
 			return readError{fmt.Errorf("%w: it is longer than the %d bytes that the manifest says", ErrCorrupt, id.size)}
 		}
-		if err != nil && !errors.Is(err, io.EOF) {
-			return readError{err}
+		if err != nil && err != io.EOF { //nolint:errorlint // an error that wraps io.EOF is a broken connection
+			return readError{cmp.Or(context.Cause(d.ctx), err)} // cancelling closes the body
 		}
 		hasher.Write(chunk[:n])
 		if err != nil {

@@ -62,7 +62,7 @@ func (s *stream) finish() error {
 	if _, err := s.Seek(math.MaxInt64, io.SeekCurrent); err != nil {
 		return err
 	}
-	if errors.Is(s.err, io.EOF) {
+	if s.err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a broken connection
 		return nil
 	}
 	return s.err

@@ -68,7 +68,7 @@ func (w *layerWriter) add(change Change) error {
 		return err
 	}
 	if strings.Contains("/"+name, "/"+whiteoutPrefix) {
-		return errors.New("a layer cannot hold a name that starts with " + whiteoutPrefix)
+		return fmt.Errorf("a layer cannot hold a name that starts with %q", whiteoutPrefix)
 	}
 	parent, err := w.dir(path.Dir(name))
 	if err != nil {

@@ -137,7 +137,7 @@ func (pl *planner) apply(ctx context.Context, at placement) (rewrite.Result, []s
 			return result, nil, err
 		}
 		if problem := checkSyntax(old, edit); problem != nil {
-			return conflict("%v", problem), nil, nil //nolint:nilerr // broken code is an outcome, not a failure to read
+			return conflict("%v", problem), nil, nil
 		}
 	}
 	for i, edit := range result.Edits {

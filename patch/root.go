@@ -196,11 +196,12 @@ func (s *rootSearch) choose(ctx context.Context, candidates []candidate) ([]root
 			n++
 		}
 		var tied, fitting []root
-		for _, c := range s.distinct(candidates[:n]) {
+		rivals := s.rivals(candidates[:n])
+		for _, c := range rivals {
 			// A root that neither names the package nor keeps the whole path is a
 			// guess, and holds only if the hunks agree.
 			guess := !c.spellsOut() && c.strip != ""
-			if n == 1 && !guess {
+			if len(rivals) == 1 && !guess {
 				return []root{c.root}, nil
 			}
 			fits, err := s.fits(ctx, c.root)
@@ -225,24 +226,25 @@ func (s *rootSearch) choose(ctx context.Context, candidates []candidate) ([]root
 	return nil, nil
 }
 
-// distinct drops roots that lead to the same files as an earlier one, as
-// distributions that share a namespace package do.
-func (s *rootSearch) distinct(candidates []candidate) []candidate {
+// rivals returns the first candidate, and those that would put one of its files
+// elsewhere. Others are for another part of the diff, or lead to the same
+// files, as distributions that share a namespace package do.
+func (s *rootSearch) rivals(candidates []candidate) []candidate {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(slices.Clone(candidates), func(c candidate) bool {
-		files := map[string]bool{}
+		files, contests := map[string]bool{}, false
 		for _, t := range s.trees(c.root) {
 			for _, f := range s.diff.Files() {
 				if to, _ := c.locate(f.Path); s.claims(c.root, f.Path) {
 					name, _ := rootpath.ResolveDir(s.fsys, t.locate(to)) // a loop is reported when the file is read
-					files[name] = true
+					files[name], contests = true, contests || s.claims(candidates[0].root, f.Path)
 				}
 			}
 		}
 		key := strings.Join(slices.Sorted(maps.Keys(files)), "\x00")
 		repeat := seen[key]
 		seen[key] = true
-		return repeat
+		return repeat || !contests
 	})
 }
 

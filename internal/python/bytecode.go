@@ -8,7 +8,7 @@ import (
 )
 
 // taggedBytecode is NAME.TAG[.opt-N].pyc, of PEP 3147 and PEP 488, for any interpreter.
-var taggedBytecode = regexp.MustCompile(`^(.+)\.[a-z]+-?\d[^.]*(?:\.opt-\w+)?\.pyc$`)
+var taggedBytecode = regexp.MustCompile(`^(.+?)\.[a-z]+-?\d[^.]*(?:\.opt-\w+)?\.pyc$`)
 
 func isTaggedBytecode(e fs.DirEntry) bool {
 	return strings.HasSuffix(e.Name(), ".pyc") && taggedBytecode.MatchString(e.Name())

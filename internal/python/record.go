@@ -96,11 +96,11 @@ func recordRow(name string, content []byte) string {
 
 // relative spells name from dir. Both are clean paths from the root.
 func relative(dir, name string) string {
-	up := ""
+	up := 0
 	for ; dir != "." && !strings.HasPrefix(name, dir+"/"); dir = path.Dir(dir) {
-		up += "../"
+		up++
 	}
-	return up + strings.TrimPrefix(name, dir+"/")
+	return strings.Repeat("../", up) + strings.TrimPrefix(name, dir+"/")
 }
 
 // uniqueByPath drops the repeats that come of one record being linked into several sites.

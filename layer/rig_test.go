@@ -1,0 +1,113 @@
+package layer
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"io/fs"
+	"sync/atomic"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/layerpatch/layerpatch/internal/testimage"
+)
+
+type entries = []testimage.Entry
+
+var (
+	file     = testimage.File
+	dir      = testimage.Dir
+	symlink  = testimage.Symlink
+	hardlink = testimage.Hardlink
+	whiteout = testimage.Whiteout
+	opaque   = testimage.Opaque
+)
+
+// A memBlob claims a digest and a size, serves data, and counts its readers.
+type memBlob struct {
+	identity
+	data  []byte
+	reads atomic.Int32
+}
+
+func blobOf(data []byte) *memBlob {
+	sum := sha256.Sum256(data)
+	return &memBlob{identity: identity{v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}, int64(len(data))}, data: data}
+}
+
+func gzipped(list ...testimage.Entry) *memBlob { return blobOf(testimage.Gzip(testimage.Tar(list...))) }
+
+func (b *memBlob) Digest() (v1.Hash, error) { return b.digest, nil }
+func (b *memBlob) Size() (int64, error)     { return b.size, nil }
+func (b *memBlob) Compressed() (io.ReadCloser, error) {
+	b.reads.Add(1)
+	return io.NopCloser(bytes.NewReader(b.data)), nil
+}
+
+var compressions = map[string]func([]byte) []byte{
+	"plain": func(tar []byte) []byte { return tar },
+	"gzip":  testimage.Gzip,
+	"gzip in two members": func(tar []byte) []byte {
+		return append(testimage.Gzip(tar[:700]), testimage.Gzip(tar[700:])...)
+	},
+	"zstd": func(tar []byte) []byte { return zstd.EncodeTo(nil, tar) },
+	"zstd after a skippable frame": func(tar []byte) []byte {
+		return zstd.EncodeTo([]byte("\x50\x2a\x4d\x18\x02\x00\x00\x00hi"), tar)
+	},
+}
+
+func open(tb testing.TB, cache Cache, blobs ...Blob) *FS {
+	tb.Helper()
+	fsys, err := NewScanner(cache, 0).Open(tb.Context(), blobs...)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	tb.Cleanup(func() { fsys.Close() })
+	return fsys
+}
+
+// contents shows each path as its content, "dir" or "-> target".
+func contents(tb testing.TB, fsys fs.FS) map[string]string {
+	tb.Helper()
+	found := map[string]string{}
+	err := fs.WalkDir(fsys, ".", func(name string, e fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == ".":
+		case e.IsDir():
+			found[name] = "dir"
+		case e.Type() == fs.ModeSymlink:
+			var target string
+			target, err = fs.ReadLink(fsys, name)
+			found[name] = "-> " + target
+		default:
+			var data []byte
+			data, err = fs.ReadFile(fsys, name)
+			found[name] = string(data)
+		}
+		return err
+	})
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return found
+}
+
+func wantFile(tb testing.TB, fsys fs.FS, name, want string) {
+	tb.Helper()
+	if got, err := fs.ReadFile(fsys, name); err != nil || string(got) != want {
+		tb.Fatalf("%s is %.40q, %v; want %.40q", name, got, err, want)
+	}
+}
+
+// prose is text that compresses about as well as source code.
+func prose(seed, size int) string {
+	var text bytes.Buffer
+	for i := 0; text.Len() < size; i++ {
+		fmt.Fprintf(&text, "value_%d = compute(%d)\n", i, (i+seed)*2654435761%1000003)
+	}
+	return text.String()[:size]
+}

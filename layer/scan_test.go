@@ -1,0 +1,162 @@
+package layer
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/layerpatch/layerpatch/internal/testimage"
+)
+
+func TestNoByteIsBelievedBeforeItsDigest(t *testing.T) {
+	tar := testimage.Tar(file("a", prose(1, 3*chunkSize)), file("b", "2"))
+	for compression, compress := range compressions {
+		good := compress(tar)
+		flipped := func(at int) []byte { data := slices.Clone(good); data[at] ^= 1; return data }
+		for fault, data := range map[string][]byte{
+			"a flipped bit":             flipped(len(good) / 2),
+			"a flipped bit in the tail": flipped(len(good) - 1),
+			"cut short":                 good[:len(good)-1024],
+			"longer":                    append(slices.Clone(good), 0),
+			"another layer":             compress(testimage.Tar(file("c", prose(2, 2000)))),
+			"empty":                     nil,
+		} {
+			blob, cache := blobOf(good), Cache{Dir: t.TempDir()}
+			blob.data = data
+			_, err := NewScanner(cache, 0).Open(t.Context(), blob)
+			if !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), blob.digest.String()) {
+				t.Errorf("%s, %s: got %v", compression, fault, err)
+			}
+			if usage, _ := cache.Usage(); usage != (Usage{}) {
+				t.Errorf("%s, %s: left %+v in the cache", compression, fault, usage)
+			}
+		}
+	}
+}
+
+func TestBadLayersWithTheRightDigestAreRefused(t *testing.T) {
+	tar := testimage.Tar(file("a", prose(1, 5000)))
+	wideWindow := append([]byte("\x28\xb5\x2f\xfd\x00\x98"), 1, 0, 0) // 512 MiB
+	for name, c := range map[string]struct {
+		data []byte
+		want error
+	}{
+		"no tar":                 {[]byte(prose(1, 2000)), ErrCorrupt},
+		"a tar cut in a file":    {testimage.Gzip(tar[:2000]), ErrCorrupt},
+		"gzip without its end":   {testimage.Gzip(tar)[:300], ErrCorrupt},
+		"a hard link to nothing": {testimage.Tar(hardlink("a", "b")), ErrCorrupt},
+		"a long name":            {testimage.Tar(file(strings.Repeat("a", maxPath+1), "")), ErrLimit},
+		"a wide zstd window":     {wideWindow, ErrLimit},
+	} {
+		if _, err := NewScanner(Cache{}, 0).Open(t.Context(), blobOf(c.data)); !errors.Is(err, c.want) {
+			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		}
+	}
+}
+
+// A readerBlob serves a blob through a reader of the test's making.
+type readerBlob struct {
+	*memBlob
+	body io.ReadCloser
+}
+
+func (b readerBlob) Compressed() (io.ReadCloser, error) { return b.body, nil }
+
+func TestABrokenConnectionIsNotBlamedOnTheLayer(t *testing.T) {
+	blob := gzipped(file("a", prose(1, 9*chunkSize)))
+	body := io.MultiReader(strings.NewReader(string(blob.data[:len(blob.data)-10])), iotest.ErrReader(io.ErrUnexpectedEOF))
+	_, err := NewScanner(Cache{}, 0).Open(t.Context(), readerBlob{blob, io.NopCloser(body)})
+	if !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, ErrCorrupt) {
+		t.Fatal(err)
+	}
+}
+
+func TestCancellingEndsAStalledRead(t *testing.T) {
+	for compression, compress := range compressions {
+		blob := blobOf(compress(testimage.Tar(file("a", prose(1, 20*chunkSize)))))
+		body, feed := io.Pipe()
+		ctx, cancel := context.WithCancel(t.Context())
+		go func() {
+			_, _ = feed.Write(blob.data[:chunkSize+1])
+			cancel()
+		}()
+		if _, err := NewScanner(Cache{}, 0).Open(ctx, readerBlob{blob, body}); !errors.Is(err, context.Canceled) {
+			t.Errorf("%s: got %v", compression, err)
+		}
+	}
+}
+
+func TestTextNeedsOnePassAndOtherContentAnother(t *testing.T) {
+	large := prose(3, maxKeptFile+1)
+	blob := blobOf(zstd.EncodeTo(nil, testimage.Tar(file("a.py", prose(1, 3*blockSize)), file("lib.so", "\x00code"), file("large.txt", large))))
+	fsys := open(t, Cache{}, blob)
+	for _, step := range []struct {
+		name, content string
+		reads         int32
+	}{{"a.py", prose(1, 3*blockSize), 1}, {"lib.so", "\x00code", 2}, {"lib.so", "\x00code", 2}, {"large.txt", large, 3}} {
+		if wantFile(t, fsys, step.name, step.content); blob.reads.Load() != step.reads {
+			t.Fatalf("%d passes after %s, want %d", blob.reads.Load(), step.name, step.reads)
+		}
+	}
+}
+
+func TestImagesThatAreOpenTogetherShareAScan(t *testing.T) {
+	base, scanner := gzipped(file("base", "shared")), NewScanner(Cache{}, 0)
+	images := make([]*FS, 8)
+	var group errgroup.Group
+	for i := range images {
+		group.Go(func() (err error) {
+			images[i], err = scanner.Open(t.Context(), base, gzipped(file("own", fmt.Sprint(i))), base)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	for i, fsys := range images {
+		wantFile(t, fsys, "base", "shared")
+		wantFile(t, fsys, "own", fmt.Sprint(i))
+		fsys.Close()
+	}
+	if base.reads.Load() != 1 || len(scanner.open) != 0 {
+		t.Fatalf("%d reads, and %d scans still open", base.reads.Load(), len(scanner.open))
+	}
+}
+
+func FuzzScan(f *testing.F) {
+	for _, c := range stackCases {
+		f.Add(testimage.Tar(c.layers[0]...), testimage.Tar(c.layers[len(c.layers)-1]...))
+	}
+	f.Fuzz(func(t *testing.T, lower, upper []byte) {
+		fsys, err := NewScanner(Cache{}, 1).Open(t.Context(), blobOf(lower), blobOf(upper))
+		if err != nil {
+			return
+		}
+		defer fsys.Close()
+		err = fs.WalkDir(fsys, ".", func(name string, e fs.DirEntry, err error) error {
+			if err != nil || !e.Type().IsRegular() {
+				return err
+			}
+			if info, _ := e.Info(); info.Size() > 1<<20 { // sparse
+				return nil
+			}
+			_, err = fsys.ReadFile(name)
+			if errors.Is(err, errNotRegular) {
+				return nil
+			}
+			return err
+		})
+		if err != nil {
+			t.Fatalf("a stack that opened cannot be read: %v", err)
+		}
+	})
+}

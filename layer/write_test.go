@@ -1,0 +1,83 @@
+package layer
+
+import (
+	"archive/tar"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/layerpatch/layerpatch/internal/testimage"
+)
+
+func TestALayerChangesNothingButItsFiles(t *testing.T) {
+	precise := file("usr/lib/a.py", "old").With(0o4750, 1000, 100).Xattr("user.note", "kept")
+	precise.ModTime = precise.ModTime.Add(123 * time.Nanosecond)
+	base := gzipped(
+		dir("usr").With(0o2711, 1, 2).Xattr("user.dir", "kept").Xattr("trusted.overlay.opaque", "y"), dir("usr/lib").With(0o750, 3, 4),
+		symlink("lib", "usr/lib"), precise, hardlink("cache/a.py", "usr/lib/a.py"),
+		file("cache/b.py", "old").With(0o600, 5, 6), symlink("usr/lib/b.py", "/cache/b.py"), file("usr/lib/a.pyc", "\x00"),
+	)
+	changes := []Change{
+		{Path: "lib/a.py", Content: []byte("new")},
+		{Path: "lib/b.py", Content: []byte("new")},
+		{Path: "lib/a.pyc", Delete: true},
+		{Path: "lib/new/c.sh", Content: []byte("new"), Mode: 0o755},
+	}
+	top, err := open(t, Cache{}, base).Layer(changes)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	want := []string{
+		"usr/ 2711 1:2 0s map[user.dir:kept]",
+		"usr/lib/ 750 3:4 0s map[]",
+		fmt.Sprint("usr/lib/.wh.a.pyc 0 0:0 ", time.Unix(0, 0).Sub(testimage.Epoch), " map[]"),
+		"usr/lib/a.py 4750 1000:100 1.000000123s map[user.note:kept]",
+		"usr/lib/b.py 600 5:6 1s map[]",
+		"usr/lib/new/ 755 3:4 0s map[]",
+		"usr/lib/new/c.sh 755 3:4 0s map[]",
+	}
+	var got []string
+	for r := tar.NewReader(bytes.NewReader(top)); ; {
+		h, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
+		got = append(got, fmt.Sprintf("%s %o %d:%d %v %v", h.Name, h.Mode, h.Uid, h.Gid, h.ModTime.Sub(testimage.Epoch), h.Xattrs)) //nolint:staticcheck // the short form of PAXRecords
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got\n%q, want\n%q", got, want)
+	}
+
+	wantFiles := map[string]string{
+		"usr": "dir", "usr/lib": "dir", "lib": "-> usr/lib", "usr/lib/a.py": "new", "usr/lib/b.py": "new", "usr/lib/new": "dir", "usr/lib/new/c.sh": "new",
+		"cache": "dir", "cache/a.py": "old", "cache/b.py": "old",
+	}
+	if got := contents(t, open(t, Cache{}, base, blobOf(top))); !maps.Equal(got, wantFiles) {
+		t.Errorf("got %q, want %q", got, wantFiles)
+	}
+
+	slices.Reverse(changes)
+	if again, err := open(t, Cache{}, base).Layer(changes); err != nil || !bytes.Equal(again, top) {
+		t.Errorf("the order of the changes shows in the layer: %v", err)
+	}
+}
+
+func TestChangesThatALayerCannotExpressAreRefused(t *testing.T) {
+	fsys := open(t, Cache{}, gzipped(file("d/a", ""), symlink("link", "d")))
+	for name, changes := range map[string][]Change{
+		"a file over a directory": {{Path: "d"}},
+		"a file below a file":     {{Path: "d/a/b"}},
+		"a whiteout's name":       {{Path: "d/.wh.a"}},
+		"one file by two names":   {{Path: "d/a"}, {Path: "link/a"}},
+	} {
+		if _, err := fsys.Layer(changes); err == nil {
+			t.Errorf("%s: no error", name)
+		}
+	}
+}
