@@ -30,6 +30,7 @@ func rows() []row {
 	return slices.Concat(
 		torchRows("cpu", "CPU torch", fixture.Torch(), false),
 		torchRows("cuda", "CUDA torch", fixture.CUDA(), true),
+		mirrorRows(),
 		[]row{
 			coldRow("tiny", "A tiny image", fixture.Tiny()),
 			coldRow("layers", "100 layers", fixture.Layers(100)),

@@ -1,0 +1,244 @@
+package mirror
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/patch"
+)
+
+func fixedImage(t *testing.T, note string) v1.Image {
+	t.Helper()
+	patcher, err := patch.New(patch.Options{})
+	must(t, err)
+	img, _, err := patcher.Image(t.Context(), torchImage(note))
+	must(t, err)
+	return img
+}
+
+// noteSet is a patch set that adds a file to any image.
+func noteSet(content string) string {
+	return "version: 1\nrules: [{name: motd, add: {file: /motd, content: " + content + "}}]"
+}
+
+func TestASecondRunReadsAndWritesNothing(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:broken", torchImage("a"))
+	r.src.push(t, "app:fixed", fixedImage(t, "b"))
+	r.src.push(t, "app:plain", plainImage("c"))
+	r.src.push(t, "app:index", testimage.Index(torchImage("d"), testimage.ImageFor("linux/arm64", testimage.Torch(site))))
+	config := app("copy-if-missing: true")
+
+	tags := r.runWith(Options{Reports: true}, config).want(statuses{"broken": Patched, "fixed": Copied, "plain": Copied, "index": Patched})
+	from, to := r.src.digests(t, "app"), r.dst.digests(t, "app")
+	equal(t, "tags", len(to), 4)
+	for name, tag := range tags {
+		equal(t, name+"'s digest", tag.Digest.String(), to[name])
+		equal(t, name+" has its source's digest", to[name] == from[name], tag.Status == Copied)
+	}
+	equal(t, "the report's digest", tags["broken"].Report.Images[0].NewDigest, to["broken"])
+	equal(t, "the new layer", layerDigest(t, r.dst.image(t, "app:broken"), 2), layerDigest(t, fixedImage(t, "a"), 2))
+
+	r.run(config).want(statuses{"broken": UpToDate, "fixed": UpToDate, "plain": UpToDate, "index": UpToDate})
+	r.wantIdle()
+	equal(t, "requests for a patched tag", r.src.count("HEAD", "/broken")+r.dst.count("GET", "/broken")+r.dst.count("HEAD", "/broken"), 2)
+}
+
+func TestAMovedSourceIsRedone(t *testing.T) {
+	r := newRig(t)
+	for i, step := range []struct {
+		img  v1.Image
+		want Status
+	}{{torchImage("1"), Patched}, {torchImage("2"), Patched}, {fixedImage(t, "3"), Copied}, {fixedImage(t, "4"), Copied}, {torchImage("5"), Patched}} {
+		r.src.push(t, "app:latest", step.img)
+		tag := r.run(app("")).want(statuses{"latest": step.want})["latest"]
+		equal(t, "moved", tag.Reason == reasonMoved, i > 0)
+		equal(t, "the note's layer", layerDigest(t, r.dst.image(t, "app:latest"), 1), layerDigest(t, step.img, 1))
+	}
+}
+
+func TestChangedPatchesAreRedone(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:broken", torchImage("a"))
+	r.src.push(t, "app:fixed", fixedImage(t, "b"))
+	r.run(app("")).want(statuses{"broken": Patched, "fixed": Copied})
+	r.run(app("skip: [cached-hash-pickle]")).want(statuses{"broken": Patched, "fixed": UpToDate})
+	r.run(app("skip: [cached-hash-pickle]")).want(statuses{"broken": UpToDate, "fixed": UpToDate})
+	r.wantIdle()
+
+	config := app("patches: [torch, note.yaml]")
+	for _, content := range []string{"one", "two"} {
+		r.write("note.yaml", noteSet(content))
+		tags := r.run(config).want(statuses{"broken": Patched, "fixed": Patched})
+		equal(t, "reason", tags["fixed"].Reason, reasonPatches)
+	}
+	r.write("note.yaml", "# saved again\r\n"+strings.ReplaceAll(noteSet("two"), "\n", "\r\n"))
+	r.run(app("patches: [torch, ./note.yaml], overwrite: true, copy-if-missing: true")).want(statuses{"broken": UpToDate, "fixed": UpToDate})
+	r.wantIdle()
+}
+
+func TestASharedLayerIsReadAndUploadedOnce(t *testing.T) {
+	notADirectory := filepath.Join(t.TempDir(), "file")
+	must(t, os.WriteFile(notADirectory, nil, 0o644))
+	for name, opts := range map[string]Options{
+		"side by side":   {Jobs: 8},
+		"one by one":     {Jobs: 1},
+		"unusable cache": {Jobs: 1, Cache: layer.Cache{Dir: notADirectory}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			want := statuses{}
+			for i := range 12 {
+				r.src.push(t, fmt.Sprint("app:", i), torchImage(fmt.Sprint(i/2)))
+				want[fmt.Sprint(i)] = Patched
+			}
+			r.runWith(opts, app("")).want(want)
+			shared := strings.TrimPrefix(layerDigest(t, torchImage(""), 0), "sha256:")
+			equal(t, "reads", r.src.count("GET", shared), 1)
+			equal(t, "uploads", r.dst.count("PUT", shared), 1)
+			equal(t, "pulls, of six digests", r.src.count("GET", "/manifests/"), 6)
+		})
+	}
+}
+
+func TestANewNameForAMirroredImageReadsNoSource(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:1", torchImage("1"))
+	r.src.push(t, "app:2", fixedImage(t, "2"))
+	r.run(app(""))
+	r.src.push(t, "app:old", torchImage("1"))
+	r.src.push(t, "app:new", fixedImage(t, "2"))
+	r.run(app("")).want(statuses{"1": UpToDate, "2": UpToDate, "old": Patched, "new": Copied})
+	equal(t, "pulls", r.src.count("GET", "/manifests/")+r.src.count("GET", "/blobs/"), 0)
+	to := r.dst.digests(t, "app")
+	equal(t, "old", to["old"], to["1"])
+	equal(t, "new", to["new"], to["2"])
+}
+
+func TestAFailingTagStopsNoOther(t *testing.T) {
+	r := newRig(t)
+	r.write("note.yaml", "version: 1\nrules: [{name: note, replace: {file: /note, old: good, new: better}}]")
+	r.src.push(t, "app:good", torchImage("good"))
+	r.src.push(t, "app:conflict", torchImage("bad"))
+	r.src.push(t, "app:missing", plainImage("good"))
+	tags := r.run(
+		app("patches: [torch, note.yaml], tags: {list: [good, conflict, missing, absent]}"),
+		"{from: SRC/app, to: DST/other, tags: {include: [nothing]}}",
+	).want(statuses{"good": Patched, "conflict": Failed, "missing": Failed, "absent": Failed, "": Failed})
+	for name, want := range map[string]error{"conflict": patch.ErrConflict, "missing": patch.ErrMissing, "absent": store.ErrNotFound, "": ErrConfig} {
+		if !errors.Is(tags[name].Err, want) {
+			t.Errorf("%q: %v, want %v", name, tags[name].Err, want)
+		}
+	}
+	equal(t, "tags written", len(r.dst.digests(t, "app")), 1)
+}
+
+func TestCopyIfMissingPublishesNothingUnpatched(t *testing.T) {
+	r := newRig(t)
+	r.write("other.yaml", "version: 1\nrules: [{name: other, package: other, replace: {file: other.py, old: a, new: b}}]")
+	other := func(code string) []testimage.Entry {
+		return testimage.Distribution(site, "other", "1.0", map[string]string{"other.py": code})
+	}
+	armTorch := testimage.ImageFor("linux/arm64", testimage.Torch(site))
+	r.src.push(t, "app:torch-only", torchImage("a"))
+	r.src.push(t, "app:conflict", testimage.Image(other("c\n")))
+	r.src.push(t, "app:arm-has-torch", testimage.Index(plainImage("b"), armTorch))
+	r.src.push(t, "app:arm-only", armTorch)
+	const keys = "patches: [torch, other.yaml], platforms: [linux/amd64]"
+
+	r.run(app(keys + ", copy-if-missing: true")).want(statuses{"torch-only": Patched, "conflict": Failed, "arm-has-torch": Copied, "arm-only": Failed})
+	equal(t, "the new layer", layerDigest(t, r.dst.image(t, "app:torch-only"), 2), layerDigest(t, fixedImage(t, "a"), 2))
+	equal(t, "arm64 was uploaded", r.dst.count("PUT", "/manifests/"+digest(t, armTorch)), 0)
+
+	r.run(app(keys + ", copy-if-missing: true")).want(statuses{"torch-only": UpToDate, "conflict": Failed, "arm-has-torch": UpToDate, "arm-only": Failed})
+	r.run(app(keys)).want(statuses{"torch-only": Failed, "conflict": Failed, "arm-has-torch": Failed, "arm-only": Failed})
+}
+
+func TestWhatIsNoLinuxImageIsCopiedOnlyIfAsked(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:windows", testimage.ImageFor("windows/amd64", testimage.Torch(site)))
+	r.run(app("")).want(statuses{"windows": Failed})
+	r.run(app("copy-if-missing: true")).want(statuses{"windows": Copied})
+	r.run(app("")).want(statuses{"windows": Failed})
+}
+
+func TestADryRunReadsNoLayerAndWritesNothing(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:done", torchImage("a"))
+	r.run(app(""))
+	r.src.push(t, "app:new", torchImage("b"))
+	r.src.push(t, "app:theirs", torchImage("c"))
+	r.dst.push(t, "app:theirs", plainImage("d"))
+	r.runWith(Options{DryRun: true}, app("")).want(statuses{"done": UpToDate, "new": Pending, "theirs": Failed})
+	r.wantIdle()
+}
+
+func TestARunThatIsStoppedAtAnyWriteContinues(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:broken", torchImage("a"))
+	r.src.push(t, "app:fixed", fixedImage(t, "b"))
+	r.run(app(""))
+	want, writes := r.dst.digests(t, "app"), r.dst.count("PUT", "/manifests/")
+	equal(t, "writes", writes, 5)
+
+	for stop := range writes {
+		r.dst = newServer(t)
+		ctx, cancel := context.WithCancel(t.Context())
+		r.dst.intercept(func(*http.Request) int {
+			if r.dst.count("PUT", "/manifests/") > stop {
+				cancel()
+				return http.StatusBadRequest
+			}
+			return 0
+		})
+		tags, err := r.try(ctx, Options{}, app(""))
+		equal(t, "error", err, context.Canceled)
+		equal(t, "failed tags", len(withStatus(tags, Failed)), 0)
+		r.dst.intercept(nil)
+		r.run(app(""))
+		if got := r.dst.digests(t, "app"); !maps.Equal(got, want) {
+			t.Errorf("after %d writes: %v, want %v", stop, got, want)
+		}
+		r.run(app("")).want(statuses{"broken": UpToDate, "fixed": UpToDate})
+		r.wantIdle()
+	}
+}
+
+func TestAMirrorOfAMirror(t *testing.T) {
+	r := newRig(t)
+	const second = "{from: DST/app, to: DST/second}"
+	for _, note := range []string{"1", "2"} {
+		r.src.push(t, "app:latest", torchImage(note))
+		r.run(app(""))
+		r.run(second).want(statuses{"latest": Copied})
+		r.run(second).want(statuses{"latest": UpToDate})
+		r.wantIdle()
+	}
+}
+
+func TestARepositoryThatIsDeniedUntilItExists(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:new", torchImage("a"))
+	r.src.push(t, "app:theirs", torchImage("b"))
+	r.dst.push(t, "app:theirs", plainImage("c"))
+	r.dst.intercept(func(req *http.Request) int {
+		if req.Method == http.MethodGet && strings.Contains(req.URL.Path, "/manifests/") {
+			return http.StatusForbidden
+		}
+		return 0
+	})
+	r.run(app("")).want(statuses{"new": Patched, "theirs": Failed})
+	equal(t, "theirs", r.dst.digests(t, "app")["theirs"], digest(t, plainImage("c")))
+}
