@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 
@@ -87,6 +88,10 @@ func (t *trial) prepare(ctx context.Context, c contender) error {
 func (t *trial) serveImage(ctx context.Context) (err error) {
 	if t.layout, err = t.image.Build(ctx); err != nil {
 		return err
+	}
+	// Or whoever goes first, or after a contender that has filled the page cache, waits for the disk.
+	if err := exec.CommandContext(ctx, "find", t.layout.Dir, "-type", "f", "-exec", "cat", "{}", "+").Run(); err != nil {
+		return fmt.Errorf("read %s: %w", t.layout.Dir, err)
 	}
 	t.address(t.site.from, t.site.to, filepath.Base(t.dir))
 	return t.site.registry.Push(ctx, t.layout, t.image.Name+":"+fixture.Tag)
