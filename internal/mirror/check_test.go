@@ -3,7 +3,6 @@ package mirror
 import (
 	"bytes"
 	"errors"
-	"io"
 	"maps"
 	"net/http"
 	"strings"
@@ -49,11 +48,11 @@ func TestWhatOthersWroteIsOverwrittenOnlyIfAsked(t *testing.T) {
 		r.dst.push(t, "app:"+tag, img)
 		failed[tag], patched[tag] = Failed, Patched
 	}
-	before := r.dst.digests(t, "app")
+	before := r.dst.digests(t)
 	for name, tag := range r.run(app("")).want(failed) {
 		equal(t, name+" is foreign", errors.Is(tag.Err, ErrForeign), true)
 	}
-	equal(t, "tags are untouched", maps.Equal(r.dst.digests(t, "app"), before), true)
+	equal(t, "tags are untouched", maps.Equal(r.dst.digests(t), before), true)
 	r.run(app("overwrite: true")).want(patched)
 }
 
@@ -82,16 +81,14 @@ func TestATagThatMovesMeanwhileIsKept(t *testing.T) {
 	})
 	for name, tag := range r.run(app("")).want(statuses{"old": Failed, "new": Failed}) {
 		equal(t, name+" has moved", errors.Is(tag.Err, store.ErrTagMoved), true)
-		equal(t, name, r.dst.digests(t, "app")[name], digest(t, plainImage("c")))
+		equal(t, name, r.dst.digests(t)[name], digest(t, plainImage("c")))
 	}
 }
 
 func TestARegistryThatRefusesRecords(t *testing.T) {
 	r := newRig(t)
 	r.dst.intercept(func(req *http.Request) int {
-		body, _ := io.ReadAll(req.Body) // a broken one fails below
-		req.Body = io.NopCloser(bytes.NewReader(body))
-		if bytes.Contains(body, []byte(`"artifactType"`)) {
+		if bytes.Contains(peek(req), []byte(`"artifactType"`)) {
 			return http.StatusBadRequest
 		}
 		return 0

@@ -47,6 +47,8 @@ type (
 
 		options patch.Options
 		recipe  string // the fingerprint of options
+		// neighbours name the results that From holds, if the entry writes into it.
+		neighbours []template
 	}
 )
 
@@ -90,9 +92,18 @@ func parse(path string, data []byte) ([]*entry, error) {
 	if len(file.Mirrors) == 0 {
 		return nil, file.Errorf("mirrors", `"mirrors" is empty`)
 	}
+	results := map[string][]template{}
 	for _, e := range file.Mirrors {
 		if err := e.validate(); err != nil {
 			return nil, err
+		}
+		if e.inPlace() {
+			results[e.To.Name()] = append(results[e.To.Name()], e.ToTag)
+		}
+	}
+	for _, e := range file.Mirrors {
+		if e.inPlace() {
+			e.neighbours = results[e.From.Name()]
 		}
 	}
 	return file.Mirrors, nil

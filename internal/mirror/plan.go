@@ -52,14 +52,16 @@ func (e *entry) search(listing func() ([]string, error)) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if e.inPlace() { // or each run would patch the last one's results
-		all = slices.DeleteFunc(slices.Clone(all), func(tag string) bool { _, ours := e.ToTag.invert(tag); return ours })
-	}
-	selected := e.Tags.filter(all)
+	selected := e.Tags.filter(slices.DeleteFunc(slices.Clone(all), e.isResult))
 	if len(selected) == 0 {
 		return nil, configError{e.Errorf("tags", "none of the %d tags of %s is selected", len(all), e.From.Name())}
 	}
 	return selected, nil
+}
+
+// isResult keeps a run within one repository from patching the last one's results.
+func (e *entry) isResult(tag string) bool {
+	return slices.ContainsFunc(e.neighbours, func(t template) bool { _, ok := t.invert(tag); return ok })
 }
 
 // resolveClaims sees to it that each destination tag has one source. Entries may overlap if they agree.

@@ -73,9 +73,9 @@ func TestAnUnlistedSourceHoldsBackOnlyTheTagsThatItMayWrite(t *testing.T) {
 func TestResultsInTheSourceRepositoryAreNoSources(t *testing.T) {
 	r := newRig(t)
 	r.src.push(t, "app:1", torchImage("a"))
-	const config = "{from: SRC/app, to: SRC/app, to-tag: '{{ tag }}-patched'}"
-	r.run(config).want(statuses{"1-patched": Patched})
-	r.run(config).want(statuses{"1-patched": UpToDate})
+	config := []string{"{from: SRC/app, to: SRC/app, to-tag: '{{ tag }}-patched'}", "{from: SRC/app, to: SRC/app, to-tag: 'p-{{tag}}'}"}
+	r.run(config...).want(statuses{"1-patched": Patched, "p-1": Patched})
+	r.run(config...).want(statuses{"1-patched": UpToDate, "p-1": UpToDate})
 }
 
 func TestATagThatTheTemplateMakesTooLongFailsAlone(t *testing.T) {

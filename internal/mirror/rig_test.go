@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"log"
@@ -74,6 +75,13 @@ func (s *server) intercept(refuse func(*http.Request) int) {
 	s.refuse = refuse
 }
 
+// peek returns a request's body, and leaves it to be read again.
+func peek(req *http.Request) []byte {
+	body, _ := io.ReadAll(req.Body) // the registry refuses what is cut short
+	req.Body = io.NopCloser(bytes.NewReader(body))
+	return body
+}
+
 // count returns how many of the last run's requests have a method, and text in their address.
 func (s *server) count(method, text string) (n int) {
 	s.mu.Lock()
@@ -100,14 +108,14 @@ func (s *server) image(t *testing.T, repoAndTag string) v1.Image {
 	return img
 }
 
-// digests returns all tags of a repository, and none if it does not exist.
-func (s *server) digests(t *testing.T, repo string) map[string]string {
+// digests returns all tags of "app", and none if it does not exist.
+func (s *server) digests(t *testing.T) map[string]string {
 	t.Helper()
-	tags, _ := crane.ListTags(s.host + "/" + repo)
+	tags, _ := crane.ListTags(s.host + "/app")
 	digests := map[string]string{}
 	for _, tag := range tags {
 		var err error
-		digests[tag], err = crane.Digest(s.host + "/" + repo + ":" + tag)
+		digests[tag], err = crane.Digest(s.host + "/app:" + tag)
 		must(t, err)
 	}
 	return digests

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -36,6 +37,21 @@ type run struct {
 	Options
 	scanner  *layer.Scanner
 	patching *semaphore.Weighted
+	// relays are those of failed tags, and stay open: one may be uploading a layer that other tags need.
+	relays []*store.Destination
+	mu     sync.Mutex
+}
+
+func (r *run) keepRelay(relay *store.Destination) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.relays = append(r.relays, relay)
+}
+
+func (r *run) closeRelays() {
+	for _, relay := range r.relays {
+		relay.Close()
+	}
 }
 
 // Run brings the shard's tags up to date, and returns them in the config's order.
@@ -44,7 +60,8 @@ type run struct {
 func (c *Config) Run(ctx context.Context, opts Options) ([]*Tag, error) {
 	cache, discard := usableCache(ctx, opts.Cache)
 	defer discard()
-	r := &run{opts, layer.NewScanner(cache, opts.Jobs), semaphore.NewWeighted(int64(cmp.Or(opts.Jobs, DefaultJobs)))}
+	r := &run{Options: opts, scanner: layer.NewScanner(cache, opts.Jobs), patching: semaphore.NewWeighted(int64(cmp.Or(opts.Jobs, DefaultJobs)))}
+	defer r.closeRelays()
 
 	tags, err := r.plan(ctx, c.entries)
 	if err != nil {

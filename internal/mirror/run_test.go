@@ -4,14 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/rs/zerolog"
 
 	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/internal/testimage"
@@ -42,7 +45,7 @@ func TestASecondRunReadsAndWritesNothing(t *testing.T) {
 	config := app("copy-if-missing: true")
 
 	tags := r.runWith(Options{Reports: true}, config).want(statuses{"broken": Patched, "fixed": Copied, "plain": Copied, "index": Patched})
-	from, to := r.src.digests(t, "app"), r.dst.digests(t, "app")
+	from, to := r.src.digests(t), r.dst.digests(t)
 	equal(t, "tags", len(to), 4)
 	for name, tag := range tags {
 		equal(t, name+"'s digest", tag.Digest.String(), to[name])
@@ -122,7 +125,7 @@ func TestANewNameForAMirroredImageReadsNoSource(t *testing.T) {
 	r.src.push(t, "app:new", fixedImage(t, "2"))
 	r.run(app("")).want(statuses{"1": UpToDate, "2": UpToDate, "old": Patched, "new": Copied})
 	equal(t, "pulls", r.src.count("GET", "/manifests/")+r.src.count("GET", "/blobs/"), 0)
-	to := r.dst.digests(t, "app")
+	to := r.dst.digests(t)
 	equal(t, "old", to["old"], to["1"])
 	equal(t, "new", to["new"], to["2"])
 }
@@ -142,7 +145,7 @@ func TestAFailingTagStopsNoOther(t *testing.T) {
 			t.Errorf("%q: %v, want %v", name, tags[name].Err, want)
 		}
 	}
-	equal(t, "tags written", len(r.dst.digests(t, "app")), 1)
+	equal(t, "tags written", len(r.dst.digests(t)), 1)
 }
 
 func TestCopyIfMissingPublishesNothingUnpatched(t *testing.T) {
@@ -190,7 +193,7 @@ func TestARunThatIsStoppedAtAnyWriteContinues(t *testing.T) {
 	r.src.push(t, "app:broken", torchImage("a"))
 	r.src.push(t, "app:fixed", fixedImage(t, "b"))
 	r.run(app(""))
-	want, writes := r.dst.digests(t, "app"), r.dst.count("PUT", "/manifests/")
+	want, writes := r.dst.digests(t), r.dst.count("PUT", "/manifests/")
 	equal(t, "writes", writes, 5)
 
 	for stop := range writes {
@@ -208,7 +211,7 @@ func TestARunThatIsStoppedAtAnyWriteContinues(t *testing.T) {
 		equal(t, "failed tags", len(withStatus(tags, Failed)), 0)
 		r.dst.intercept(nil)
 		r.run(app(""))
-		if got := r.dst.digests(t, "app"); !maps.Equal(got, want) {
+		if got := r.dst.digests(t); !maps.Equal(got, want) {
 			t.Errorf("after %d writes: %v, want %v", stop, got, want)
 		}
 		r.run(app("")).want(statuses{"broken": UpToDate, "fixed": UpToDate})
@@ -240,5 +243,43 @@ func TestARepositoryThatIsDeniedUntilItExists(t *testing.T) {
 		return 0
 	})
 	r.run(app("")).want(statuses{"new": Patched, "theirs": Failed})
-	equal(t, "theirs", r.dst.digests(t, "app")["theirs"], digest(t, plainImage("c")))
+	equal(t, "theirs", r.dst.digests(t)["theirs"], digest(t, plainImage("c")))
+}
+
+func TestAnUploadOutlivesTheTagThatBeganIt(t *testing.T) {
+	r := newRig(t)
+	r.write("note.yaml", "version: 1\nrules: [{name: note, replace: {file: /note, old: good, new: better}}]")
+	bad, good := torchImage("bad"), torchImage("good")
+	r.src.push(t, "app:bad", bad)
+	r.src.push(t, "app:good", good)
+	shared, goodDigest := strings.TrimPrefix(layerDigest(t, good, 0), "sha256:"), digest(t, good)
+	// The good tag starts, and the upload ends, only once the bad tag has failed.
+	failed := make(chan struct{})
+	log := zerolog.New(io.Discard).Hook(zerolog.HookFunc(func(_ *zerolog.Event, level zerolog.Level, _ string) {
+		if level == zerolog.ErrorLevel {
+			close(failed)
+		}
+	}))
+	after := func(method, text string) func(*http.Request) int {
+		return func(req *http.Request) int {
+			if req.Method != method || !strings.Contains(req.URL.String(), text) {
+				return 0
+			}
+			peek(req) // from when on the server notices a client that leaves
+			<-failed
+			select {
+			case <-req.Context().Done():
+				return http.StatusBadRequest
+			case <-time.After(50 * time.Millisecond):
+				return 0
+			}
+		}
+	}
+	r.src.intercept(after(http.MethodGet, goodDigest))
+	r.dst.intercept(after(http.MethodPut, shared))
+	tags, err := r.try(log.WithContext(t.Context()), Options{}, app("patches: [note.yaml]"))
+	must(t, err)
+	equal(t, "patched tags", len(withStatus(tags, Patched)), 1)
+	equal(t, "uploads", r.dst.count("PUT", shared), 1)
+	equal(t, "reads", r.src.count("GET", shared), 1)
 }

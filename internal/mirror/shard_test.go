@@ -23,7 +23,7 @@ func TestShardsTogetherAreOneRun(t *testing.T) {
 	}
 	config := app("copy-if-missing: true")
 	r.run(config)
-	want := r.dst.digests(t, "app")
+	want := r.dst.digests(t)
 
 	r.dst = newServer(t)
 	owners, reads := map[string]int{}, map[string]int{}
@@ -38,7 +38,7 @@ func TestShardsTogetherAreOneRun(t *testing.T) {
 			reads[digest] += r.src.count("GET", digest)
 		}
 	}
-	if got := r.dst.digests(t, "app"); len(got) != 3*families || !maps.Equal(got, want) {
+	if got := r.dst.digests(t); len(got) != 3*families || !maps.Equal(got, want) {
 		t.Fatalf("got %v, want %v", got, want)
 	}
 	for digest, n := range reads {

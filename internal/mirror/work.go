@@ -45,14 +45,14 @@ type job struct {
 
 // work gives every tag of a group its status, or leaves them all to another shard.
 func (r *run) work(ctx context.Context, g group) {
-	ctx, cancel := context.WithCancel(ctx) // which closes the source
-	defer cancel()
+	reading, closeSource := context.WithCancel(ctx)
+	defer closeSource()
 	lead := g[max(slices.IndexFunc(g, func(t *Tag) bool { return t.Status == UpToDate }), 0)]
 	client, ref := r.Source, lead.entry.From.digest(lead.SourceDigest)
 	if lead.Status == UpToDate {
 		client, ref = r.Destination, lead.entry.To.digest(lead.Digest)
 	}
-	j := &job{r, lead, sync.OnceValues(func() (*store.Source, error) { return client.Open(ctx, ref) })}
+	j := &job{r, lead, sync.OnceValues(func() (*store.Source, error) { return client.Open(reading, ref) })}
 	if err := j.do(ctx, g); err != nil {
 		for _, t := range withStatus(g, Pending) {
 			t.fail(ctx, err)
@@ -100,7 +100,13 @@ func (j *job) write(ctx context.Context, tags []*Tag) error {
 	if relay == nil {
 		return nil
 	}
-	defer relay.Close()
+	defer func() {
+		if tags[0].Status == Failed {
+			j.keepRelay(relay)
+		} else {
+			relay.Close()
+		}
+	}()
 	source, err := j.open()
 	if err != nil {
 		return err
