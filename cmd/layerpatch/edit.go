@@ -55,6 +55,7 @@ func (a *app) edit(ctx context.Context, src, dst string, typed []string, save st
 	if err != nil {
 		return err
 	}
+	opts.DropOthers = holdsOnePlatform(dst)
 	viewer, err := patch.New(opts)
 	if err != nil {
 		return err

@@ -77,6 +77,7 @@ func (a *app) mirror(ctx context.Context, path string, opts mirror.Options) erro
 	if err := errors.Join(forOneHost(a.registry.src, "source", from), forOneHost(a.registry.dest, "destination", to)); err != nil {
 		return err
 	}
+	a.report.DryRun = opts.DryRun
 	opts.Jobs, opts.Reports = a.registry.jobs, a.output.report != ""
 	tags, err := config.Run(ctx, opts)
 	a.reportTags(tags)

@@ -13,12 +13,14 @@ const reportVersion = 1
 
 // A report is what --report writes, for every command and whether or not it failed.
 type report struct {
-	Version     int    `json:"version"`
-	Command     string `json:"command"`
-	ExitCode    int    `json:"exitCode"`
-	Error       string `json:"error,omitempty"`
-	Source      image  `json:"source,omitzero"`
-	Destination image  `json:"destination,omitzero"`
+	Version  int    `json:"version"`
+	Command  string `json:"command"`
+	ExitCode int    `json:"exitCode"`
+	Error    string `json:"error,omitempty"`
+	// DryRun says that the command only looked, so that "applied" means "would be".
+	DryRun      bool  `json:"dryRun,omitempty"`
+	Source      image `json:"source,omitzero"`
+	Destination image `json:"destination,omitzero"`
 	patch.Report
 	Tags []tagReport `json:"tags,omitzero"`
 	// LeftBehind names the source's signatures and other attachments, which do not hold for the result.

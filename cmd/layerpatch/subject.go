@@ -27,6 +27,12 @@ type subject struct {
 
 func isDir(arg string) bool { return strings.HasPrefix(arg, "dir:") }
 
+// holdsOnePlatform reports whether readers of DST take one image from it, which
+// must then not be one that --platform has left unpatched.
+func holdsOnePlatform(dst string) bool {
+	return strings.HasPrefix(dst, string(store.DockerArchive)+":")
+}
+
 // open opens SRC and, if it is given, DST, so that a missing permission shows before any layer is read.
 func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
 	s := &subject{app: a}
@@ -130,6 +136,7 @@ func (s *subject) patch(ctx context.Context, patcher *patch.Patcher) (result pat
 
 // survey is a dry run on SRC, for the commands that only look.
 func (a *app) survey(ctx context.Context, src string, inventory bool) error {
+	a.report.DryRun = true
 	patcher, err := a.patcher(func(opts *patch.Options) { opts.DryRun, opts.Inventory = true, inventory })
 	if err != nil {
 		return err
