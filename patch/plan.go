@@ -82,7 +82,10 @@ func (pl *planner) run(ctx context.Context, index int, rule rewrite.Rule, report
 		if err != nil {
 			return err
 		}
-		outcomes[i] = Outcome{Rule: rule.Name, Location: absolute(pl.top), Outcome: result.Outcome, Detail: result.Detail, Skipped: at.skipped}
+		outcomes[i] = Outcome{
+			Rule: rule.Name, Reason: rule.Reason, Link: rule.Link,
+			Location: absolute(pl.top), Outcome: result.Outcome, Detail: result.Detail, Skipped: at.skipped,
+		}
 		if at.in != nil {
 			outcomes[i].Package, outcomes[i].Version, outcomes[i].Location = at.in.Name, at.in.Version, absolute(at.in.Root())
 		}

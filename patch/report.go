@@ -53,7 +53,11 @@ type ImageReport struct {
 
 // An Outcome is what one rule found in one installation.
 type Outcome struct {
-	Rule    string `json:"rule"`
+	// Rule, Reason and Link are the rule's name and its own words.
+	Rule   string `json:"rule"`
+	Reason string `json:"reason,omitempty"`
+	Link   string `json:"link,omitempty"`
+
 	Package string `json:"package,omitempty"`
 	Version string `json:"version,omitempty"`
 	// Location is the directory that the package is imported from.

@@ -56,7 +56,7 @@ func (pl *planner) placeDiff(ctx context.Context, diff *rewrite.Diff, installati
 	for _, in := range installations {
 		s.packages[in.Name] = append(s.packages[in.Name], in)
 	}
-	files := slices.DeleteFunc(slices.Clone(diff.Files()), func(f rewrite.DiffFile) bool { return diff.Excludes(f.Path) })
+	files := slices.DeleteFunc(slices.Clone(diff.Files()), s.leftOut)
 	// Tests and documents have the same names in every project, so they count only if there is nothing else.
 	if code := slices.DeleteFunc(slices.Clone(files), func(f rewrite.DiffFile) bool { return looksUnshipped(f.Path) }); len(code) > 0 {
 		files = code

@@ -61,9 +61,9 @@ func TestADiffFindsItsRoot(t *testing.T) {
 		"tests that the package ships":     {diff: edits("train/tests/test_a.py"), want: []string{site + "/train/tests/test_a.py"}},
 		"a directory that sounds like one": {diff: edits("serve/testing/mock.py"), want: []string{site + "/serve/testing/mock.py"}},
 		"what is never shipped": {
-			diff:    edits("serve/config.py", "README.md", "setup.py", ".github/ci.yml", "tests/test_a.py", "tests/kernel.cu", "serve/NOTES.md") + change("serve/tests/test_new.py", "", one),
+			diff:    edits("serve/config.py", "README.md", "setup.py", ".github/ci.yml", "tests/test_a.py", "tests/kernel.cu", "serve/NOTES.md", "serve/__pycache__/config.cpython-312.pyc") + change("serve/tests/test_new.py", "", one),
 			want:    config,
-			skipped: []string{"README.md", "setup.py", ".github/ci.yml", "tests/test_a.py", "tests/kernel.cu", "serve/NOTES.md", "serve/tests/test_new.py"},
+			skipped: []string{"README.md", "setup.py", ".github/ci.yml", "tests/test_a.py", "tests/kernel.cu", "serve/NOTES.md", "serve/__pycache__/config.cpython-312.pyc", "serve/tests/test_new.py"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

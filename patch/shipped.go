@@ -39,6 +39,12 @@ func refuseCompiled(name string) rewrite.Result {
 	return conflict("%s is compiled into the package, so changing it takes a rebuild; if the Python part works alone, leave it out with --exclude '*%s'", name, path.Ext(name))
 }
 
+// leftOut reports whether a file is no part of the change. Bytecode gets into
+// a diff of two installed trees, and is dealt with when its source is.
+func (s *rootSearch) leftOut(f rewrite.DiffFile) bool {
+	return s.diff.Excludes(f.Path) || slices.Contains(strings.Split(f.Path, "/"), "__pycache__")
+}
+
 // placements maps the diff into each place that the roots stand for.
 func (s *rootSearch) placements(roots []root) []placement {
 	var placements []placement
@@ -52,7 +58,7 @@ func (s *rootSearch) placements(roots []root) []placement {
 				owner := slices.IndexFunc(roots, func(r root) bool { return s.claims(r, f.Path) })
 				switch {
 				case max(owner, 0) != i:
-				case s.diff.Excludes(f.Path):
+				case s.leftOut(f):
 					at.skipped = append(at.skipped, f.Path)
 				case t.in == nil && owner == i:
 					kept[f.Path] = to // named by its place in the image, it is meant as it is

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/layerpatch/layerpatch/internal/suggest"
 )
 
 type decoder struct {
@@ -130,7 +132,7 @@ func (d *decoder) mapping(n *yaml.Node, out reflect.Value, depth int) error {
 		key := p.key.Value
 		i := slices.IndexFunc(fields, func(f field) bool { return f.key == key })
 		if i < 0 {
-			return d.errorf(p.key, "unknown key %q; %s", key, suggest(key, fields))
+			return d.errorf(p.key, "unknown key %q; %s", key, hint(key, fields))
 		}
 		if pos.Has(key) { // merged in, but the mapping has its own
 			continue
@@ -190,33 +192,14 @@ func (d *decoder) pairs(n *yaml.Node, depth int) ([]pair, error) {
 	return pairs, nil
 }
 
-// suggest names the key that has nearly the same letters, or else all keys.
-func suggest(unknown string, fields []field) string {
-	best, fewest := "", min(3, len(unknown))
+// hint names the key that was probably meant, or else all keys.
+func hint(unknown string, fields []field) string {
 	var keys []string
 	for _, f := range fields {
 		keys = append(keys, f.key)
-		if n := unsharedLetters(strings.ToLower(unknown), f.key); n < fewest {
-			best, fewest = f.key, n
-		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean %q?", best)
+	if near := suggest.Nearest(unknown, keys); near != "" {
+		return fmt.Sprintf("did you mean %q?", near)
 	}
 	return "the keys here are " + strings.Join(keys, ", ")
-}
-
-func unsharedLetters(a, b string) int {
-	surplus := map[rune]int{}
-	for _, r := range a {
-		surplus[r]++
-	}
-	for _, r := range b {
-		surplus[r]--
-	}
-	total := 0
-	for _, n := range surplus {
-		total += max(n, -n)
-	}
-	return total
 }
