@@ -30,7 +30,7 @@ while IFS= read -r line; do
 done < <(lines "$INPUT_ARGS")
 args+=(-- ${source:+"$source"} ${destination:+"$destination"} ${config:+"$config"})
 
-# The log quotes images, and the runner obeys "##[command]" anywhere in a line.
+# A diff quotes the image, and the runner obeys "##[command]" anywhere in a line.
 # It reads stdout and stderr apart, so only one stream keeps the log between the marks.
 exec 2>&1
 resume=$(nonce) code=0

@@ -21,15 +21,13 @@ def table($columns; rows):
   | "<table>", "<tr>" + ($columns | map("<th>\(.)</th>") | add) + "</tr>", .[], "</table>",
     (select(length < $all) | "<p>The report has \($all - length) more rows.</p>");
 
-# Only a dry run has diffs.
-def written:
-  .command == "apply" and .exitCode == 0 and ([.images[]?.changes[]?.diff // empty] | length == 0);
+def written: .exitCode == 0 and (.dryRun | not);
 
 def verdict:
   if .exitCode == 1 then "not patched"
   elif .exitCode != 0 then "failed with exit code \(.exitCode)"
   elif .changed | not then "nothing to change"
-  elif .command == "apply" and (written | not) then "dry run"
+  elif .dryRun then "dry run"
   else "done" end;
 
 def named: if . == null or .digest == null then .name else "\(.name)\n\(.digest)" end;

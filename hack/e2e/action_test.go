@@ -184,11 +184,13 @@ func TestActionKeepsTextAsText(t *testing.T) {
 	const shell = `$(touch ran); "x" 'y' *`
 	writeFile(t, filepath.Join(j.workspace, shell+".diff"), "--- a/torch/_guards.py\n+++ b/torch/_guards.py\n@@ -1 +1 @@\n-absent\n+new\n")
 	outputs := j.exits(t, 3, inputs{"source": src, "destination": l.ref("patched:1"), "patches": shell + ".diff"})
-	wantText(t, j.log, "##[error]f")
 	wantText(t, j.summary(t), "failed with exit code 3", "conflict", markup+" # g ::error::h digest=i")
 	if outputs["digest"] != "" {
 		t.Errorf("digest = %q", outputs["digest"])
 	}
+
+	j.exits(t, 0, inputs{"source": src, "args": "--dry-run"})
+	wantText(t, j.log, "##[error]f") // a diff is exact, so here only the action keeps the runner from obeying
 
 	layout := shell + "\nchanged=no"
 	outputs = j.exits(t, 0, inputs{"source": src, "destination": "oci:" + layout, "args": "--digestfile " + shell})

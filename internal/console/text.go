@@ -22,8 +22,11 @@ func visible(r rune) rune {
 	return r
 }
 
+// runnerCommands breaks up what GitHub's and Azure's CI runners obey anywhere in a line.
+var runnerCommands = strings.NewReplacer("##[", "## [", "##vso[", "## vso[")
+
 // Text makes s harmless, and keeps its lines and tabs.
-func Text(s string) string { return strings.Map(visible, s) }
+func Text(s string) string { return runnerCommands.Replace(strings.Map(visible, s)) }
 
 // Line makes s harmless, and one line.
 func Line(s string) string { return strings.NewReplacer("\n", "␊", "\t", "␉").Replace(Text(s)) }
