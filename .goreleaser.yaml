@@ -48,6 +48,7 @@ nfpms:
       - {src: completions/layerpatch.bash, dst: /usr/share/bash-completion/completions/layerpatch}
       - {src: completions/layerpatch.zsh, dst: /usr/share/zsh/vendor-completions/_layerpatch}
       - {src: completions/layerpatch.fish, dst: /usr/share/fish/vendor_completions.d/layerpatch.fish}
+      - {src: "*.md", dst: /usr/share/doc/layerpatch/}
       - {src: docs, dst: /usr/share/doc/layerpatch/docs, type: tree}
       - {src: examples, dst: /usr/share/doc/layerpatch/examples, type: tree}
       - {src: schema, dst: /usr/share/doc/layerpatch/schema, type: tree}
