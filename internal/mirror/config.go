@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -85,6 +86,10 @@ func load(path string) (*Config, error) {
 }
 
 func parse(path string, data []byte) ([]*entry, error) {
+	// Before YAML has a say, since a syntax error quotes its line.
+	if at := login.FindIndex(data); at != nil {
+		return nil, fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(data[:at[0]], []byte("\n")), errCredentials)
+	}
 	var file configFile
 	if err := strictyaml.Decode(path, data, &file); err != nil {
 		return nil, err

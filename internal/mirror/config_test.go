@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -44,8 +45,9 @@ var mistakes = map[string]struct {
 	configFrom("pytorch/pytorch:2.10"):               {want: `:3: "from": want REGISTRY/NAME`},
 	configFrom("https://docker.io/pytorch/pytorch"):  {want: `:3: "from": want REGISTRY/NAME`},
 	configFrom("docker.io/PyTorch"):                  {want: `:3: "from": want REGISTRY/NAME`},
-	configFrom("me:hunter2@docker.io/a/b"):           {want: `:3: "from": credentials do not belong`},
-	configFrom("https://me:hunter2@docker.io/a/b"):   {want: `:3: "from": credentials do not belong`},
+	configFrom("me:hunter2@docker.io/a/b"):           {want: `:3: credentials do not belong`},
+	configFrom("https://me:hunter2@docker.io/a/b"):   {want: `:3: credentials do not belong`},
+	configFrom("hunter2@docker.io/a/b"):              {want: `:3: "from": credentials do not belong`},
 	configFrom("me:hunter2"):                         {want: `:3: "from": want REGISTRY/NAME`},
 	configFrom("Registry.Example/ml/pytorch"):        {want: `:4: "from" and "to" are one repository`, blind: true},
 	configWith("password: hunter2"):                  {want: `:5: unknown key "password"`},
@@ -76,6 +78,11 @@ func TestMistakesAreToldWithTheirLineAndNoPassword(t *testing.T) {
 			t.Errorf("%s\ngot  %v\nwant %s", text, err, mistake.want)
 		}
 	}
+}
+
+func TestASyntaxErrorQuotesNoPassword(t *testing.T) {
+	_, err := parse("m.yaml", []byte(configFrom("me:hunter2@docker.io/a/b: oops")))
+	equal(t, "error", fmt.Sprint(err), "m.yaml:3: "+errCredentials.Error())
 }
 
 func TestAConfigMeansTheSameHoweverItWasSaved(t *testing.T) {

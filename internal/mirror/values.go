@@ -31,11 +31,17 @@ type repository struct {
 // repositoryPattern is from the distribution specification. The name package takes more than registries do.
 var repositoryPattern = regexp.MustCompile(`^[a-z0-9]+((\.|_|__|-+|/)[a-z0-9]+)*$`)
 
+var (
+	// login matches USER:PASSWORD@HOST/ outside a comment.
+	login          = regexp.MustCompile(`(?m)^[^#\n]*:\S+@[\w.-]+(:\d+)?/`)
+	errCredentials = errors.New("credentials do not belong in a config; use docker login, --authfile or the environment")
+)
+
 // UnmarshalText never repeats the text, since people put passwords into addresses.
 func (r *repository) UnmarshalText(text []byte) (err error) {
 	s := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(string(text)), "docker://"), "/")
 	if strings.Contains(s, "@") && !strings.Contains(s, "@sha256:") {
-		return errors.New("credentials do not belong in a config; use docker login, --authfile or the environment")
+		return errCredentials
 	}
 	host, path, _ := strings.Cut(s, "/")
 	if r.implied = path == "" || !strings.ContainsAny(host, ".:") && host != "localhost"; !r.implied {
