@@ -101,10 +101,8 @@ func testOnOverlay(t *testing.T, l *lab, ref string, unpacked rootfs, site strin
 
 	torch := path.Join(site, "torch")
 	mounted := list(t, filepath.Join(buildah("mount", container), torch))
-	for name, got := range mounted.files {
-		if want := unpacked.files[path.Join(torch, name)]; got.attributes != want.attributes || got.content != want.content {
-			t.Errorf("%s is %+v on overlayfs and %+v by umoci", name, got, want)
-		}
+	if changes := diff(list(t, filepath.Join(unpacked.dir, torch)), mounted); len(changes) > 0 {
+		t.Errorf("overlayfs and umoci disagree on %v", changes)
 	}
 	verdict := buildah("run", "--isolation", "chroot", container, "--", fixture.Python, "-c", probeSource(t))
 	wantFaults(t, decode[faults](t, verdict), faults{})
