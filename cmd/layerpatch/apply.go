@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -56,11 +57,10 @@ name@digest is all that goes to stdout. A dir:PATH takes no DST.`,
 }
 
 func (a *app) dryRun(ctx context.Context, src string) error {
-	err := a.survey(ctx, src, false)
-	a.logOutcomes()
-	if err != nil {
+	if err := a.survey(ctx, src, false); err != nil {
 		return err
 	}
+	a.logOutcomes()
 	a.console.Log.Info().Bool("changed", a.report.Changed).Msg("dry run: nothing was written")
 	return a.print(a.report.Diff())
 }
@@ -82,18 +82,25 @@ func (a *app) apply(ctx context.Context, src, dst string) error {
 func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
 	a := s.app
 	result, err := s.patch(ctx, patcher)
-	a.logOutcomes()
 	if err != nil {
 		return err
 	}
+	a.logOutcomes()
 	if s.dest == nil {
 		a.console.Log.Info().Bool("changed", a.report.Changed).Msg("done")
 		return nil
 	}
 
+	var asking sync.WaitGroup
+	if a.report.Changed {
+		asking.Go(func() { a.report.LeftBehind = s.source.Attachments(ctx) })
+	}
 	names, err := s.dest.Commit(ctx, result)
-	if err != nil {
+	if asking.Wait(); err != nil {
 		return err
+	}
+	for _, name := range a.report.LeftBehind {
+		a.console.Log.Warn().Str("image", name).Msg("a signature or attestation of the source does not hold for the result")
 	}
 	digest, err := result.Digest()
 	if err != nil {

@@ -44,9 +44,7 @@ func scriptParams(dir string) testscript.Params {
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			for _, variable := range []string{"REG", "REG2"} {
-				server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithReferrersSupport(true)))
-				env.Defer(server.Close)
-				env.Setenv(variable, strings.TrimPrefix(server.URL, "http://"))
+				env.Setenv(variable, startRegistry(env.Defer))
 			}
 			env.Setenv("LAYERPATCH_CACHE_DIR", filepath.Join(env.WorkDir, ".cache"))
 			return nil
@@ -55,6 +53,13 @@ func scriptParams(dir string) testscript.Params {
 			"torch": scriptTorch, "image": scriptImage, "index": scriptIndex, "digest": scriptDigest, "exits": scriptExits,
 		},
 	}
+}
+
+// startRegistry returns the host of a new, empty registry.
+func startRegistry(cleanup func(func())) string {
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0)), registry.WithReferrersSupport(true)))
+	cleanup(server.Close)
+	return strings.TrimPrefix(server.URL, "http://")
 }
 
 func scriptTorch(ts *testscript.TestScript, _ bool, args []string) {

@@ -44,10 +44,33 @@ func (b *remoteBlob) get(ctx context.Context, start, end int64) (*http.Response,
 		b.address.CompareAndSwap(address, nil)
 	}
 	resp, err := b.repo.send(ctx, req)
+	if hasStatus(err, http.StatusNotFound) && len(b.desc.URLs) > 0 {
+		return b.getForeign(ctx, req)
+	}
 	if err == nil && resp.Request.Response != nil { // redirected
 		b.address.Store(resp.Request.URL)
 	}
 	return resp, err
+}
+
+// getForeign fetches a layer from the addresses in its descriptor, as a runtime
+// does. They come from the image, so they get no credentials.
+func (b *remoteBlob) getForeign(ctx context.Context, req request) (resp *http.Response, err error) {
+	nowhere := &url.URL{}
+	for _, address := range b.desc.URLs {
+		if req.url, err = url.Parse(address); err != nil {
+			err = errors.New("a foreign layer's address is not valid") // not quoted: it may hold a password
+			continue
+		}
+		if resp, err = b.repo.host.follow(ctx, nowhere, "", req); err != nil {
+			continue
+		}
+		if err = check(resp, nowhere, req.want...); err == nil {
+			return resp, nil
+		}
+		discard(resp)
+	}
+	return nil, err
 }
 
 // A span reads a range of a blob in one stream, and resumes it where it breaks.
