@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"bytes"
 	"fmt"
 	"maps"
 	"os"
@@ -135,14 +136,19 @@ func TestTheCacheKeepsWhatWasUsedLastWithinItsBound(t *testing.T) {
 // FuzzDecodeIndex starts behind the checksum, which would hide the decoder from the fuzzer.
 func FuzzDecodeIndex(f *testing.F) {
 	blob := gzipped(dir("d").Xattr("user.k", "v"), file("d/a", "text"), symlink("b", "d"), hardlink("c", "d/a"), whiteout("e"))
-	f.Add(open(f, Cache{}, blob).layers[0].shared.scan.encodeIndex())
+	encode := func(s *scan) []byte {
+		var index bytes.Buffer
+		_, _ = s.encodeIndex(&index) // a buffer cannot fail
+		return index.Bytes()
+	}
+	f.Add(encode(open(f, Cache{}, blob).layers[0].shared.scan))
 	f.Fuzz(func(t *testing.T, index []byte) {
 		s, err := decodeIndex(string(index), blob.identity)
 		if err != nil {
 			return
 		}
-		again, err := decodeIndex(string(s.encodeIndex()), blob.identity)
-		if err != nil || !slices.EqualFunc(s.entries, again.entries, func(a, b entry) bool { return a.name == b.name && *a.attrs == *b.attrs }) {
+		again, err := decodeIndex(string(encode(s)), blob.identity)
+		if err != nil || !slices.EqualFunc(s.entries, again.entries, func(a, b *entry) bool { return a.name == b.name && *a.attrs == *b.attrs }) {
 			t.Fatalf("does not survive a round trip: %v", err)
 		}
 		for _, e := range s.entries {

@@ -1,11 +1,12 @@
 package layer
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
-	"hash/crc32"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/klauspost/compress/s2"
 
@@ -14,38 +15,50 @@ import (
 
 // A stored scan is its spool's blocks, then an index, then a footer:
 //
-//	index    compressed varints and strings, in the order of encodeIndex
-//	footer   the index's length and CRC-32, four bytes each, little-endian
+//	index    varints and strings in the order of encodeIndex, as an S2 stream, which has checksums
+//	footer   the index's length as stored and as decoded, four bytes each, little-endian
 //
 // The index names the layer and holds each block's checksum.
 const (
-	footerSize   = 8
-	maxIndexSize = maxHeaderBytes + 48*maxEntries
+	footerSize     = 8
+	maxIndexSize   = maxHeaderBytes + 48*maxEntries
+	indexBlockSize = 64 << 10
 )
+
+type footer struct{ Stored, Decoded uint32 }
 
 // writeIndex completes the spool's file.
 func (s *scan) writeIndex() error {
 	if s.spool.diskErr != nil {
 		return s.spool.diskErr
 	}
-	packed := s2.Encode(nil, s.encodeIndex())
-	length, sum := uint32(len(packed)), crc32.ChecksumIEEE(packed)
-	packed = binary.LittleEndian.AppendUint32(packed, length)
-	_, err := s.spool.file.Write(binary.LittleEndian.AppendUint32(packed, sum))
-	return err
+	file := s.spool.file
+	packer := s2.NewWriter(file, s2.WriterConcurrency(1), s2.WriterBlockSize(indexBlockSize))
+	decoded, err := s.encodeIndex(packer)
+	if err := cmp.Or(err, packer.Close()); err != nil {
+		return err
+	}
+	end, err := file.Seek(0, io.SeekCurrent)
+	if err != nil {
+		return err
+	}
+	return binary.Write(file, binary.LittleEndian, footer{uint32(end - s.spool.end), uint32(decoded)})
 }
 
-func (s *scan) encodeIndex() []byte {
-	buf := make([]byte, 0, s.headerBytes+20*len(s.entries)+8*len(s.spool.blocks)+128)
-	buf = appendString(buf, s.id.digest.String())
+// encodeIndex writes an entry at a time, so that the names are never in memory twice.
+func (s *scan) encodeIndex(w io.Writer) (size int, err error) {
+	buf := appendString(nil, s.id.digest.String())
 	buf = appendInts(buf, s.id.size, int64(len(s.entries)), int64(s.headerBytes), s.spool.size)
 	for _, b := range s.spool.blocks {
 		buf = appendInts(buf, int64(b.length), int64(b.sum))
 	}
 	numbers := map[*attrs]int{}
-	for i := range s.entries {
-		e := &s.entries[i]
-		buf = appendString(appendString(buf, e.name), e.link)
+	for _, e := range s.entries {
+		if _, err := w.Write(buf); err != nil {
+			return 0, err
+		}
+		size += len(buf)
+		buf = appendString(appendString(buf[:0], e.name), e.link)
 		number, known := numbers[e.attrs]
 		if !known {
 			number = len(numbers)
@@ -57,7 +70,8 @@ func (s *scan) encodeIndex() []byte {
 			buf = appendString(appendString(appendString(buf, a.uname), a.gname), a.records)
 		}
 	}
-	return buf
+	_, err = w.Write(buf)
+	return size + len(buf), err
 }
 
 // readScan reads the stored scan of a layer. The scan reads its content from file.
@@ -66,22 +80,21 @@ func readScan(file *os.File, id identity) (*scan, error) {
 	if err != nil {
 		return nil, err
 	}
-	var footer struct{ Length, Sum uint32 }
-	if err := binary.Read(file, binary.LittleEndian, &footer); err != nil {
+	var length footer
+	if err := binary.Read(file, binary.LittleEndian, &length); err != nil {
 		return nil, err
 	}
-	if int64(footer.Length) > min(end, maxIndexSize) {
+	stored, decoded := int64(length.Stored), int64(length.Decoded)
+	if stored > end || decoded > maxIndexSize {
 		return nil, errDamaged
 	}
-	packed := make([]byte, footer.Length)
-	if _, err := file.ReadAt(packed, end-int64(len(packed))); err != nil {
-		return nil, err
-	}
-	index, err := unpack(nil, packed, footer.Sum, 0, maxIndexSize)
-	if err != nil {
+	var index strings.Builder
+	index.Grow(int(decoded))
+	unpacker := s2.NewReader(io.NewSectionReader(file, end-stored, stored), s2.ReaderMaxBlockSize(indexBlockSize))
+	if n, err := io.Copy(&index, io.LimitReader(unpacker, decoded+1)); err != nil || n != decoded {
 		return nil, errors.Join(errDamaged, err)
 	}
-	s, err := decodeIndex(string(index), id)
+	s, err := decodeIndex(index.String(), id)
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +108,8 @@ func decodeIndex(index string, id identity) (*scan, error) {
 		return nil, errDamaged
 	}
 	s := &scan{id: id, spool: &spool{}}
-	s.entries = make([]entry, d.upTo(min(maxEntries, int64(len(index)))))
+	entries := make([]entry, d.upTo(min(maxEntries, int64(len(index)))))
+	s.entries = make([]*entry, len(entries))
 	s.headerBytes = int(d.upTo(maxHeaderBytes))
 	s.spool.size = d.upTo(int64(len(index)) * blockSize)
 	s.spool.blocks = make([]block, (s.spool.size+blockSize-1)/blockSize)
@@ -116,7 +130,7 @@ func decodeIndex(index string, id identity) (*scan, error) {
 		if d.bad || e.size < 0 || !inSpool || !rootpath.Valid(e.name) {
 			return nil, errDamaged
 		}
-		s.entries[i] = e
+		entries[i], s.entries[i] = e, &entries[i]
 	}
 	if d.bad || d.rest != "" {
 		return nil, errDamaged

@@ -61,7 +61,7 @@ func (c content) find() (*scan, error) {
 	}
 
 	// Whoever needs one file often needs its like next, so those come along.
-	needed := &c.shared.scan.entries[c.index]
+	needed := c.shared.scan.entries[c.index]
 	sel, cache := selection{needed: needed, suffix: path.Ext(needed.name)}, Cache{}
 	switch {
 	case c.damaged && hasIt(c.shared.scan) && len(c.again) == 0:

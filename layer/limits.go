@@ -6,10 +6,12 @@ import (
 	"sync/atomic"
 )
 
-// Past these limits an image is refused with ErrLimit.
+// Past these limits an image is refused with ErrLimit. Those on entries,
+// directories and header bytes together keep a scan within 1 GB of memory.
 const (
 	maxEntries     = 2_000_000 // tar entries in an image, and paths in its file system
-	maxHeaderBytes = 256 << 20 // names, link targets and extended attributes in an image
+	maxDirectories = 500_000   // that are not empty: each costs as much as several entries
+	maxHeaderBytes = 192 << 20 // names, link targets and extended attributes in an image
 	maxPath        = 4096      // bytes in a name or link target: Linux's PATH_MAX
 	maxZstdWindow  = 128 << 20 // what the zstd command accepts unasked
 
@@ -17,8 +19,8 @@ const (
 	freeExpansion = 4 << 30
 	maxExpansion  = 100
 
-	maxReadFile = 128 << 20 // one file, read into memory
-	maxOpenFile = 64 << 30  // one file, streamed
+	maxReadFile = 64 << 20 // one file, read into memory
+	maxOpenFile = 64 << 30 // one file, streamed
 )
 
 // Past these limits content is not kept, and is read again when it is needed.

@@ -14,8 +14,9 @@ import (
 
 // A scan is what one pass over a layer found. It does not change afterwards.
 type scan struct {
-	id          identity
-	entries     []entry // in the order of the tar
+	id identity
+	// entries are in the order of the tar. As values they would be in memory twice whenever the slice grows.
+	entries     []*entry
 	headerBytes int
 	spool       *spool
 }
@@ -50,6 +51,7 @@ func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *sp
 
 func (p *pass) readEntries(r io.Reader) error {
 	tr := tar.NewReader(r)
+	skipped := &entry{kept: notKept}
 	for {
 		header, err := tr.Next()
 		if errors.Is(err, io.EOF) {
@@ -67,7 +69,11 @@ func (p *pass) readEntries(r io.Reader) error {
 				return err
 			}
 		}
-		p.entries = append(p.entries, e)
+		if p.suffix != "" && e.kept == notKept {
+			p.entries = append(p.entries, skipped) // the first pass has its header
+		} else {
+			p.entries = append(p.entries, new(e))
+		}
 	}
 }
 

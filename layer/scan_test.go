@@ -109,6 +109,24 @@ func TestTextNeedsOnePassAndOtherContentAnother(t *testing.T) {
 	}
 }
 
+func TestALaterPassHoldsOnlyTheHeadersThatItNeeds(t *testing.T) {
+	fsys := open(t, Cache{}, gzipped(file("a.py", "text"), file("lib.so", "\x00code"), dir("d")))
+	wantFile(t, fsys, "lib.so", "\x00code")
+	if e := fsys.layers[0].again[0].entries; e[0] != e[2] || e[1].name != "lib.so" {
+		t.Errorf("it holds %+v, %+v and %+v", e[0], e[1], e[2])
+	}
+}
+
+func TestDirectoriesAreLimited(t *testing.T) {
+	s := &stacker{root: &node{entry: impliedDir()}, implied: impliedDir(), dirs: maxDirectories - 2}
+	if err := s.apply(&entry{name: "a/file"}, 0); err != nil {
+		t.Fatal(err)
+	}
+	if err := s.apply(&entry{name: "b/file"}, 1); !errors.Is(err, ErrLimit) {
+		t.Fatalf("got %v, want %v", err, ErrLimit)
+	}
+}
+
 func TestImagesThatAreOpenTogetherShareAScan(t *testing.T) {
 	base, scanner := gzipped(file("base", "shared")), NewScanner(Cache{}, 0)
 	images := make([]*FS, 8)

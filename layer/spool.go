@@ -137,17 +137,16 @@ func (s *spool) decode(slot *decodedBlock, index int64) (err error) {
 		}
 	}
 	slot.index = index
-	want := min(blockSize, s.size-index*blockSize)
-	slot.data, err = unpack(slot.data, packed, b.sum, want, want)
+	slot.data, err = unpack(slot.data, packed, b.sum, min(blockSize, s.size-index*blockSize))
 	return err
 }
 
 // unpack checks a compressed block, and decodes it into buf's memory.
-func unpack(buf, packed []byte, sum uint32, minSize, maxSize int64) ([]byte, error) {
+func unpack(buf, packed []byte, sum uint32, size int64) ([]byte, error) {
 	if crc32.ChecksumIEEE(packed) != sum {
 		return nil, errors.New("wrong checksum")
 	}
-	if n, err := s2.DecodedLen(packed); err != nil || int64(n) < minSize || int64(n) > maxSize {
+	if n, err := s2.DecodedLen(packed); err != nil || int64(n) != size {
 		return nil, errors.New("wrong size")
 	}
 	return s2.Decode(buf[:cap(buf)], packed)

@@ -47,6 +47,7 @@ type stacker struct {
 	root    *node
 	implied *entry
 	nodes   int
+	dirs    int
 	layer   int32
 
 	// Tars list a directory's files together, so the last parent is remembered.
@@ -59,10 +60,9 @@ func stack(ctx context.Context, layers []*source) (*node, error) {
 	s.root = &node{entry: s.implied}
 	for number, src := range layers {
 		s.layer, s.lastParent = int32(number), nil
-		entries := src.shared.scan.entries
-		for i := range entries {
-			if err := s.apply(&entries[i], int32(i)); err != nil {
-				return nil, fmt.Errorf("layer %s: %s: %w", src.id.digest, entries[i].name, err)
+		for i, e := range src.shared.scan.entries {
+			if err := s.apply(e, int32(i)); err != nil {
+				return nil, fmt.Errorf("layer %s: %s: %w", src.id.digest, e.name, err)
 			}
 			if i%1024 == 0 && ctx.Err() != nil {
 				return nil, context.Cause(ctx)
@@ -147,6 +147,9 @@ func (s *stacker) add(parent *node, name string, n *node) error {
 		return errTooManyEntries()
 	}
 	if parent.children == nil {
+		if s.dirs++; s.dirs > maxDirectories {
+			return fmt.Errorf("%w of %d directories in an image", ErrLimit, maxDirectories)
+		}
 		parent.children = map[string]*node{}
 	}
 	parent.children[name] = n
