@@ -19,16 +19,17 @@ func (a *app) applyCommand() *cobra.Command {
 		Use:   "apply SRC DST",
 		Short: "Patch an image, or a directory in place",
 		Example: `  # The built-in torch fixes, registry to registry
-  layerpatch apply pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime registry.example/ml/pytorch:2.10.0
+  layerpatch apply pytorch/pytorch:latest registry.example/pytorch:fixed
 
-  # An upstream diff as well
-  layerpatch apply -p torch -p fix.diff registry.example/ml/app:1 registry.example/ml/app:1-fixed
+  # An upstream diff instead; add -p torch for both
+  layerpatch apply -p fix.diff registry.example/app:1 registry.example/app:1b
 
   # See the change, and write nothing
-  layerpatch apply --dry-run registry.example/ml/app:1
+  layerpatch apply --dry-run registry.example/app:1
 
   # An image of the local Docker engine
-  docker save app:1 | layerpatch apply docker-archive:- docker-archive:-:app:1-fixed | docker load
+  docker save app:1 |
+    layerpatch apply docker-archive:- docker-archive:-:app:1b | docker load
 
   # A venv, in a Dockerfile or on a live machine
   layerpatch apply dir:/opt/venv`,

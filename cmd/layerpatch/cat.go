@@ -14,8 +14,8 @@ func (a *app) catCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cat SRC PATH",
 		Short: "Print one file, as a container would see it",
-		Example: `  layerpatch cat registry.example/ml/app:1 /etc/os-release
-  layerpatch cat --platform linux/arm64 registry.example/ml/app:1 /opt/venv/pyvenv.cfg`,
+		Example: `  layerpatch cat registry.example/app:1 /etc/os-release
+  layerpatch cat --platform linux/arm64 registry.example/app:1 /app/serve.py`,
 		Long: `Follows links inside the image. Of an index it takes linux/amd64, or else the
 first Linux image. On a terminal, control characters are made visible.`,
 		Args: argCount(2, 2),

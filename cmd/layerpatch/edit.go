@@ -20,11 +20,11 @@ func (a *app) editCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "edit SRC DST PATH...",
 		Short: "Edit files in an image, push the result and keep the diff",
-		Example: `  layerpatch edit registry.example/ml/app:1 registry.example/ml/app:1-fixed /app/serve.py
+		Example: `  layerpatch edit registry.example/app:1 registry.example/app:1b /app/serve.py
 
   # Keep the diff under a name, and use it on the next release
-  layerpatch edit --save timeout.diff registry.example/ml/app:1 registry.example/ml/app:1-fixed /app/serve.py
-  layerpatch apply -p timeout.diff registry.example/ml/app:2 registry.example/ml/app:2-fixed
+  layerpatch edit --save fix.diff oci:app:1 oci:app:1b /app/serve.py
+  layerpatch apply -p fix.diff oci:app:2 oci:app:2b
 
   layerpatch edit dir:/opt/venv lib/python3.12/site-packages/vllm/config.py`,
 		Long: `Opens the files in $VISUAL or $EDITOR. The diff is saved before anything is

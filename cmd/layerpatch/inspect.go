@@ -19,9 +19,9 @@ func (a *app) inspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect SRC",
 		Short: "List Python environments, packages, outcomes and earlier patches",
-		Example: `  layerpatch inspect registry.example/ml/app:1
+		Example: `  layerpatch inspect registry.example/app:1
   layerpatch inspect -p fix.diff dir:/opt/venv
-  layerpatch inspect --json registry.example/ml/app:1 | jq '.images[].environments'`,
+  layerpatch inspect --json registry.example/app:1 | jq '.images[].environments'`,
 		Long: "Changes nothing, and exits 0 whatever the outcomes are.",
 		Args: argCount(1, 1),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {

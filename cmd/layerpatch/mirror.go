@@ -35,9 +35,9 @@ func (a *app) mirrorCommand() *cobra.Command {
       tags:
         include: ['-runtime$']
 
-A tag is redone only if its source has moved or its patches have changed. One that
-fails does not stop the others. Nothing is deleted, and a tag that the mirror did
-not write is left alone. docs/mirroring.md lists every key.`,
+A tag is redone only if its source has moved or its patches have changed. One
+that fails does not stop the others. Nothing is deleted, and a tag that the
+mirror did not write is left alone. docs/mirroring.md lists every key.`,
 		Args:              argCount(1, 1),
 		ValidArgsFunction: cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt),
 		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {

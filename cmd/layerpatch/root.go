@@ -16,9 +16,9 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "layerpatch",
 		Short: "Patch Python code inside container images: no daemon, no root, no rebuild",
-		Example: `  layerpatch apply pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime registry.example/ml/pytorch:2.10.0
-  layerpatch apply -p fix.diff vllm/vllm-openai:v0.11.0 registry.example/ml/vllm:v0.11.0
-  layerpatch check registry.example/ml/pytorch:2.10.0`,
+		Example: `  layerpatch apply pytorch/pytorch:latest registry.example/pytorch:fixed
+  layerpatch apply -p fix.diff registry.example/app:1 registry.example/app:1b
+  layerpatch check registry.example/pytorch:fixed`,
 		Long: `An image is REGISTRY/NAME:TAG or @DIGEST, oci:DIR[:TAG], oci-archive:FILE[:TAG]
 or docker-archive:FILE[:NAME], where FILE may be - for a pipe. dir:PATH is a
 root file system, a venv or a conda environment on disk.

@@ -2,9 +2,12 @@ package console
 
 import (
 	"errors"
+	"io"
 	"strings"
 	"testing"
 	"unicode"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 const hostile = "a\x1b]0;title\x07\u009b2J\r\u202e\x9b\n::error::b ##[error]c"
@@ -34,5 +37,17 @@ func TestOutputToAPipeIsExact(t *testing.T) {
 	var out strings.Builder
 	if err := New(&out, nil, Options{}).Print(hostile); err != nil || out.String() != hostile {
 		t.Errorf("got %q, %v", out.String(), err)
+	}
+}
+
+func TestALogLineBetweenFramesIsNotLost(t *testing.T) {
+	var out strings.Builder
+	c := New(nil, &out, Options{})
+	c.live = true
+	layer := c.Watch(v1.Descriptor{Size: minBarSize}, 0, io.NopCloser(strings.NewReader("")))
+	c.Log.Info().Msg("applied")
+	layer.Close()
+	if c.Settle(); !strings.Contains(out.String(), "applied") {
+		t.Errorf("got %q", out.String())
 	}
 }

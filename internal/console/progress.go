@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/rs/zerolog"
+	"github.com/vbauerster/cupwriter"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 )
@@ -21,8 +22,9 @@ type progress struct {
 	read    atomic.Int64
 	nextLog atomic.Int64 // in Unix nanoseconds
 
-	bars *mpb.Progress // guarded by Console.mu
-	open []*mpb.Bar
+	// Console.mu guards these.
+	bars   *mpb.Progress
+	screen *cupwriter.Writer
 }
 
 // BytesRead is how much of the layers has been read so far.
@@ -42,9 +44,10 @@ func (c *Console) addBar(desc v1.Descriptor, offset int64) *mpb.Bar {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.progress.bars == nil {
-		c.progress.bars = mpb.New(mpb.WithOutput(c.stderr), mpb.WithWidth(40), mpb.WithRefreshRate(100*time.Millisecond))
+		c.progress.screen = cupwriter.New(c.stderr, false)
+		c.progress.bars = mpb.New(mpb.WithConsoleWriter(c.progress.screen), mpb.WithWidth(40))
 	}
-	bar := c.progress.bars.New(desc.Size-offset, mpb.BarStyle(), mpb.BarRemoveOnComplete(),
+	return c.progress.bars.New(desc.Size-offset, mpb.BarStyle(), mpb.BarRemoveOnComplete(),
 		mpb.PrependDecorators(decor.Name(desc.Digest.Hex[:min(12, len(desc.Digest.Hex))])),
 		mpb.AppendDecorators(
 			decor.Counters(decor.SizeB1000(0), "% .1f / % .1f", decor.WCSyncWidth),
@@ -52,8 +55,6 @@ func (c *Console) addBar(desc v1.Descriptor, offset int64) *mpb.Bar {
 			decor.AverageETA(decor.ET_STYLE_GO, decor.WCSyncSpace),
 			decor.Name(" left"),
 		))
-	c.progress.open = append(c.progress.open, bar)
-	return bar
 }
 
 // Settle takes the progress bars off the screen.
@@ -63,11 +64,10 @@ func (c *Console) Settle() {
 	if c.progress.bars == nil {
 		return
 	}
-	for _, bar := range c.progress.open {
-		bar.Abort(true)
-	}
-	c.progress.bars.Wait()
-	c.progress.bars, c.progress.open = nil, nil
+	c.progress.bars.Shutdown()
+	c.progress.bars = nil
+	// The codes that erase the bars, and any log lines since the last frame, wait here for a next one.
+	_ = c.progress.screen.Flush(0)
 }
 
 type watched struct {
