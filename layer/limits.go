@@ -48,6 +48,11 @@ func (b *budget) spend(entries, headerBytes int) error {
 	return nil
 }
 
+func (b *budget) refund(entries, headerBytes int) {
+	b.entries.Add(-int64(entries))
+	b.headerBytes.Add(-int64(headerBytes))
+}
+
 func errTooManyEntries() error {
 	return fmt.Errorf("%w of %d entries in an image", ErrLimit, maxEntries)
 }

@@ -44,6 +44,7 @@ func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *sp
 		err = sp.flush()
 	}
 	if err != nil {
+		b.refund(len(p.entries), p.headerBytes)
 		return nil, fmt.Errorf("layer %s: %w", id.digest, err)
 	}
 	return p.scan, nil

@@ -80,6 +80,33 @@ func TestABrokenConnectionIsNotBlamedOnTheLayer(t *testing.T) {
 	}
 }
 
+// A flakyBlob has a wrong bit at its end the first time that it is read.
+type flakyBlob struct{ *memBlob }
+
+func (b flakyBlob) Compressed() (io.ReadCloser, error) {
+	data := slices.Clone(b.data)
+	if b.reads.Add(1) == 1 {
+		data[len(data)-1] ^= 1
+	}
+	return io.NopCloser(strings.NewReader(string(data))), nil
+}
+
+func TestALayerDamagedOnTheWayIsReadAgain(t *testing.T) {
+	blob := flakyBlob{blobOf(testimage.Tar(file("a", "text"), file("b", prose(1, 3*chunkSize))))}
+	wantFile(t, open(t, Cache{}, blob), "a", "text")
+
+	blob.reads.Store(0)
+	var b budget
+	s, err := NewScanner(Cache{}, 0).read(t.Context(), &source{blob: blob, id: blob.identity}, selection{}, Cache{}, &b)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.spool.close()
+	if blob.reads.Load() != 2 || b.headerBytes.Load() != int64(s.headerBytes) {
+		t.Errorf("%d reads have spent %d header bytes, want 2 and %d", blob.reads.Load(), b.headerBytes.Load(), s.headerBytes)
+	}
+}
+
 func TestCancellingEndsAStalledRead(t *testing.T) {
 	for compression, compress := range compressions {
 		blob := blobOf(compress(testimage.Tar(file("a", prose(1, 20*chunkSize)))))

@@ -122,8 +122,18 @@ func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
 	return nil
 }
 
-// read makes one pass over a layer, and stores the scan in cache.
+// read scans a layer, and stores the scan in cache. Since damage on the way is
+// likelier than damage at rest, a layer is read twice before it is called corrupt.
 func (s *Scanner) read(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (*scan, error) {
+	scanned, err := s.readOnce(ctx, src, sel, cache, b)
+	if !errors.Is(err, ErrCorrupt) {
+		return scanned, err
+	}
+	zerolog.Ctx(ctx).Warn().Err(err).Msg("reading the layer again")
+	return s.readOnce(ctx, src, sel, cache, b)
+}
+
+func (s *Scanner) readOnce(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (*scan, error) {
 	if err := s.slots.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
