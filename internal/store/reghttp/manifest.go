@@ -3,6 +3,7 @@ package reghttp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"mime"
@@ -10,6 +11,7 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
 
@@ -80,14 +82,21 @@ func (r *Repository) Head(ctx context.Context, reference string) (v1.Hash, error
 
 // PutManifest stores a manifest under a tag or its digest.
 func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.Descriptor, raw []byte) error {
-	err := r.do(ctx, request{
+	req := request{
 		method: http.MethodPut,
 		url:    r.url("manifests/"+reference, nil),
 		header: http.Header{"Content-Type": {string(desc.MediaType)}},
 		body:   func() io.ReadCloser { return io.NopCloser(bytes.NewReader(raw)) },
 		length: int64(len(raw)),
 		want:   []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
-	}, func(resp *http.Response) error {
+	}
+	b := r.host.backoff()
+	err := b.retry(ctx, func() error {
+		resp, err := r.send(ctx, req)
+		if err != nil {
+			return manifestRefusal(err)
+		}
+		defer discard(resp)
 		stored, _ := claimedDigest(resp)
 		if stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {
 			// A tag may now point at damaged bytes, which is worth every try to mend.
@@ -99,4 +108,20 @@ func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.
 		return fmt.Errorf("push %s: %w", r.describe(reference), err)
 	}
 	return nil
+}
+
+// manifestRefusal marks the refusals that a sound manifest can meet. It may be
+// damaged on the way. And Distribution on a file system rewrites its link to a
+// blob in place, so it misses the blob while another client pushes the same one.
+func manifestRefusal(err error) error {
+	if answer, ok := errors.AsType[*statusError](err); ok && answer.status == http.StatusBadRequest {
+		switch answer.code {
+		case transport.DigestInvalidErrorCode, transport.ManifestBlobUnknownErrorCode:
+			return transient(err, triesRaced)
+		case transport.ManifestInvalidErrorCode:
+			return transient(err, triesCorrupt)
+		default:
+		}
+	}
+	return err
 }

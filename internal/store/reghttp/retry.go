@@ -15,6 +15,7 @@ const (
 	triesThrottled   = 30 // the server has said when to come back
 	triesFlaky       = 10
 	triesExpired     = 5 // a new signature helps at once or never
+	triesRaced       = 5 // another client is writing the same blob
 	triesUnreachable = 3 // a host that never answered is most likely a typing error
 	triesCorrupt     = 2
 
