@@ -90,19 +90,25 @@ func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.
 		length: int64(len(raw)),
 		want:   []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
 	}
+	// A registry checks no digest when it is given a tag, so the tag can take bytes that
+	// were damaged on the way. From then on every failure is worth all our patience.
+	var damaged v1.Hash
 	b := r.host.backoff()
 	err := b.retry(ctx, func() error {
 		resp, err := r.send(ctx, req)
-		if err != nil {
-			return manifestRefusal(err)
-		}
-		defer discard(resp)
-		stored, _ := claimedDigest(resp)
-		if stored.Algorithm == desc.Digest.Algorithm && stored != desc.Digest {
-			// A tag may now point at damaged bytes, which is worth every try to mend.
+		if err == nil {
+			discard(resp)
+			stored, _ := claimedDigest(resp)
+			if stored.Algorithm != desc.Digest.Algorithm || stored == desc.Digest {
+				return nil
+			}
+			damaged = stored
 			return transient(fmt.Errorf("the registry stored %s instead of %s", stored, desc.Digest), triesFlaky)
 		}
-		return nil
+		if damaged != (v1.Hash{}) {
+			return transient(fmt.Errorf("the registry holds the damaged manifest %s, so run again: %w", damaged, err), patience)
+		}
+		return manifestRefusal(err)
 	})
 	if err != nil {
 		return fmt.Errorf("push %s: %w", r.describe(reference), err)

@@ -35,3 +35,21 @@ func TestARefusedManifestIsSentAgainIfThatMayHelp(t *testing.T) {
 		})
 	}
 }
+
+func TestATagThatTookDamagedBytesIsMendedWhateverComesNext(t *testing.T) {
+	w := newWorld(t)
+	var tries atomic.Int32
+	repo := w.registry(func(rw http.ResponseWriter, r *http.Request) {
+		switch n := tries.Add(1); {
+		case n == 1:
+			answer(http.StatusCreated, "", "Docker-Content-Digest", describeBlob([]byte("{|")).Digest.String())(rw, r)
+		case n < 5:
+			answer(http.StatusBadRequest, "")(rw, r)
+		}
+	})
+	raw := []byte("{}")
+	w.want(repo.PutManifest(t.Context(), "tag", describeBlob(raw), raw), "")
+	if got := tries.Load(); got != 5 {
+		t.Errorf("tried %d times, want 5", got)
+	}
+}
