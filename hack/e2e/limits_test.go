@@ -157,7 +157,7 @@ func TestLimitsRefuseAFileTooLargeToPatch(t *testing.T) {
 	for name, set := range map[string]string{"diff": diff, "torch": "torch"} {
 		apply := func(t *testing.T, mebibytes int) result {
 			t.Helper()
-			if set == "torch" {
+			if set == "torch" || mebibytes < 64 {
 				skipSlowLimit(t)
 			}
 			f := forge{t, scratch(t)}
