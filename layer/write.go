@@ -15,7 +15,7 @@ import (
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
-// A Change writes or deletes one file. Other names of the file, by hard or
+// A Change writes one file, or deletes a file or a tree. Other names of the file, by hard or
 // symbolic link, keep the old content: a link at Path is replaced, not followed.
 type Change struct {
 	Path    string

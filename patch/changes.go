@@ -2,7 +2,10 @@ package patch
 
 import (
 	"bytes"
+	"io/fs"
+	"path"
 	"slices"
+	"strings"
 
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
@@ -63,7 +66,35 @@ func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change,
 		changes = append(changes, layer.Change{Path: c.Path, Content: c.Content, Delete: c.Delete})
 		report.Changes = append(report.Changes, entry)
 	}
-	return append(changes, sources...), nil
+	return pl.dropEmptied(append(changes, sources...)), nil
+}
+
+// dropEmptied deletes, as git and patch do, a directory that a diff has deleted
+// every file of. Left there, it would still import, as a namespace package.
+func (pl *planner) dropEmptied(changes []layer.Change) []layer.Change {
+	deleted := map[string]bool{}
+	for _, c := range changes {
+		deleted[c.Path] = c.Delete
+	}
+	var isEmptied func(dir string) bool
+	isEmptied = func(dir string) bool {
+		entries, err := pl.draft.ReadDir(dir)
+		return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+			name := path.Join(dir, e.Name())
+			return !deleted[name] && (!e.IsDir() || !isEmptied(name))
+		})
+	}
+	for _, name := range pl.draft.editedNames() {
+		from := pl.origins[name]
+		if !deleted[name] || !from.isDiff || from.in == nil {
+			continue
+		}
+		for dir := path.Dir(name); !deleted[dir] && strings.HasPrefix(dir, from.in.Root()+"/") && isEmptied(dir); dir = path.Dir(dir) {
+			changes = slices.DeleteFunc(changes, func(c layer.Change) bool { return strings.HasPrefix(c.Path, dir+"/") })
+			changes, deleted[dir] = append(changes, layer.Change{Path: dir, Delete: true}), true
+		}
+	}
+	return changes
 }
 
 func sameFile(a, b *rewrite.File) bool {
@@ -75,7 +106,7 @@ func sameFile(a, b *rewrite.File) bool {
 
 // owner returns the installation whose records a new file belongs in, or nil.
 func (pl *planner) owner(name string) (*python.Installation, error) {
-	if in := pl.editedFor[name]; in != nil {
+	if in := pl.origins[name].in; in != nil {
 		return in, nil
 	}
 	all, err := pl.survey.All()

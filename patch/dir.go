@@ -2,8 +2,10 @@ package patch
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/layerpatch/layerpatch/internal/disk"
+	"github.com/layerpatch/layerpatch/internal/python"
 )
 
 // Dir patches a root file system, a venv or a conda environment on disk, in
@@ -13,8 +15,11 @@ func (p *Patcher) Dir(ctx context.Context, path string) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if above, ok := python.RecordsAbove(dir, dir.Top); ok {
+		return nil, fmt.Errorf("%w: the records of its files are outside it; name the environment, /%s", ErrConflict, above)
+	}
 	report := &Report{Images: []*ImageReport{{}}}
-	changes, err := p.plan(ctx, subject{fsys: dir, top: dir.Top}, report.Images[0])
+	changes, err := p.plan(ctx, subject{fsys: dir, top: dir.Top, inPlace: true}, report.Images[0])
 	if err != nil {
 		return nil, err
 	}

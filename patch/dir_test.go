@@ -105,11 +105,21 @@ func TestAFileOnDiskKeepsOwnerModeAndXattrs(t *testing.T) {
 	}
 }
 
-func TestNothingOutsideTheDirectoryIsWritten(t *testing.T) {
-	dir := unpack(t, append(sources("checkout"), symlink(site+"/torch", "checkout/torch"), file("opt/venv/pyvenv.cfg", "")), true)
-	before := snapshot(dir)
-	_, err := patcher().Dir(t.Context(), filepath.Join(dir, "opt/venv"))
-	if err == nil || !strings.Contains(err.Error(), "outside") || !maps.Equal(before, snapshot(dir)) {
-		t.Errorf("got %v, or files have changed", err)
+func TestWhatIsNotTheDirectorysOwnIsNotWritten(t *testing.T) {
+	const cache = "root/.cache/uv/archive-v0/Xy12"
+	for want, c := range map[string]struct {
+		list entries
+		top  string
+	}{
+		"outside the directory": {append(sources("checkout"), symlink(site+"/torch", "checkout/torch"), file("opt/venv/pyvenv.cfg", "")), "opt/venv"},
+		"package cache":         {append(sources(cache), symlink(site+"/torch", cache+"/torch")), "."},
+		"name the environment":  {testimage.Torch(site), site + "/torch"},
+	} {
+		dir := unpack(t, c.list, true)
+		before := snapshot(dir)
+		_, err := patcher().Dir(t.Context(), filepath.Join(dir, c.top))
+		if err == nil || !strings.Contains(err.Error(), want) || !maps.Equal(before, snapshot(dir)) {
+			t.Errorf("got %v, or files have changed; want %q", err, want)
+		}
 	}
 }

@@ -70,7 +70,8 @@ func TestEveryInstallationIsFoundOnce(t *testing.T) {
 			layer: append(sources("data"), symlink(site+"/torch", "/data/torch"), symlink(conda+"/torch", "/data/torch")),
 			want:  []string{"data"},
 		},
-		"a copy without metadata": {layer: sources(site), want: []string{site}},
+		"a venv that is named like a conda package": {layer: testimage.Torch("opt/pkgs/app-1.0-cpu/venv/site-packages"), want: []string{"opt/pkgs/app-1.0-cpu/venv/site-packages"}},
+		"a copy without metadata":                   {layer: sources(site), want: []string{site}},
 		"a .pth file": {
 			layer: editable(map[string]string{"__editable__.torch.pth": "\ufeff# comment\r\nimport os\r\n/src/pytorch\r\n"}),
 			want:  []string{"src/pytorch"},

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/layerpatch/layerpatch/internal/diffroot"
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
@@ -17,6 +18,10 @@ type placement struct {
 	skipped []string
 }
 
+// AtRoot returns an action that takes a diff's paths from the root directory as
+// they are, for a rule without a package. Otherwise the diff's root is searched for.
+func AtRoot(diff *rewrite.Diff) rewrite.Action { return struct{ *rewrite.Diff }{diff} }
+
 // place decides where a rule applies. If that is nowhere, missing says why.
 func (pl *planner) place(ctx context.Context, rule rewrite.Rule) (placements []placement, missing string, err error) {
 	diff, isDiff := rule.Action.(*rewrite.Diff)
@@ -28,11 +33,10 @@ func (pl *planner) place(ctx context.Context, rule rewrite.Rule) (placements []p
 		if err != nil {
 			return nil, "", err
 		}
-		placements, err = pl.placeDiff(ctx, diff, all, true)
-		if err == nil && len(placements) == 0 {
-			missing = "no installed package has " + diffSubject(diff)
+		if placements = pl.placeDiff(ctx, diff, all, []string{pl.top, "."}); len(placements) == 0 {
+			missing = "no installed package has " + diffroot.Subject(diff)
 		}
-		return placements, missing, err
+		return placements, missing, nil
 	}
 
 	var affected []*python.Installation
@@ -52,19 +56,18 @@ func (pl *planner) place(ctx context.Context, rule rewrite.Rule) (placements []p
 			}
 		}
 	}
-	if !isDiff {
-		for _, in := range affected {
-			placements = append(placements, placement{in: in, action: rule.Action})
-		}
-		return placements, missing, nil
-	}
-	placed, err := pl.placeDiff(ctx, diff, affected, false)
 	for _, in := range affected {
-		if !slices.ContainsFunc(placed, func(at placement) bool { return at.in == in }) {
-			placed = append(placed, placement{in: in, verdict: new(conflict("it does not have %s", diffSubject(diff)))})
+		at := placement{in: in, action: rule.Action}
+		if isDiff {
+			at = placement{verdict: new(conflict("it does not have %s", diffroot.Subject(diff)))}
+			if placed := pl.placeDiff(ctx, diff, []*python.Installation{in}, nil); len(placed) > 0 {
+				at = placed[0]
+			}
+			at.in = in
 		}
+		placements = append(placements, at)
 	}
-	return append(placements, placed...), missing, err
+	return placements, missing, nil
 }
 
 // checkVersion returns nil if an installation is one that the range covers.
@@ -78,15 +81,39 @@ func checkVersion(in *python.Installation, versions rewrite.Range) *rewrite.Resu
 	return &rewrite.Result{Outcome: rewrite.NotAffected, Detail: fmt.Sprintf("the rule is for %s", versions)}
 }
 
-// diffSubject names what a diff is about, for a message.
-func diffSubject(diff *rewrite.Diff) string {
-	files := diff.Files()
-	if len(files) == 0 {
-		return "anything that the diff changes"
+// nothingShipped is the verdict on a diff of tests and documents, as a series of commits often has.
+var nothingShipped = rewrite.Result{Outcome: rewrite.NotAffected, Detail: "the diff changes nothing that is installed"}
+
+func (pl *planner) placeDiff(ctx context.Context, diff *rewrite.Diff, installations []*python.Installation, tops []string) []placement {
+	of := func(part diffroot.Part) placement {
+		at := placement{in: part.In, skipped: part.Skipped}
+		if len(part.Paths) == 0 {
+			at.verdict = &nothingShipped
+		}
+		at.action = diff.Map(func(name string) (string, bool) {
+			to, ok := part.Paths[name]
+			return to, ok
+		})
+		return at
 	}
-	first := files[max(slices.IndexFunc(files, func(f rewrite.DiffFile) bool { return !looksUnshipped(f.Path) }), 0)].Path
-	if len(files) == 1 {
-		return first
+	fits := func(part diffroot.Part) bool {
+		result, err := pl.try(ctx, of(part))
+		// A file that cannot be read rules nothing out.
+		return err != nil || result.Outcome == rewrite.Applied || result.Outcome == rewrite.Already
 	}
-	return fmt.Sprintf("%s, or any other of the diff's %d files", first, len(files))
+	parts, err := diffroot.Search{FS: pl.draft, Installations: installations, Tops: tops, Fits: fits}.Place(diff)
+	if err != nil {
+		return []placement{{verdict: new(conflict("%v", err))}}
+	}
+	if len(parts) == 0 && diffroot.Subject(diff) == "" {
+		parts = []diffroot.Part{{}}
+		for _, f := range diff.Files() {
+			parts[0].Skipped = append(parts[0].Skipped, f.Path)
+		}
+	}
+	placements := make([]placement, len(parts))
+	for i, part := range parts {
+		placements[i] = of(part)
+	}
+	return placements
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
@@ -16,6 +17,7 @@ type subject struct {
 	fsys       rootpath.FS
 	top        string // the directory to search
 	importPath []string
+	inPlace    bool // the files themselves will be changed, not a layer on top of them
 }
 
 // plan runs the rules, fills in the report, and returns the changes to make.
@@ -30,7 +32,7 @@ func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([
 			return nil, err
 		}
 	}
-	pl := &planner{subject: sub, survey: survey, draft: newDraft(sub.fsys), editedFor: map[string]*python.Installation{}}
+	pl := newPlanner(sub, survey)
 	if pl.unwound, err = pl.unwind(ctx, p.rules); err != nil {
 		return nil, err
 	}
@@ -40,6 +42,7 @@ func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([
 		}
 	}
 
+	requireAnEffect(report)
 	switch {
 	case slices.ContainsFunc(report.Outcomes, func(o Outcome) bool { return o.Outcome == rewrite.Conflict }):
 		report.Status = Failed
@@ -56,13 +59,34 @@ func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([
 	return changes, err
 }
 
+// requireAnEffect lets a diff of tests and documents pass among others, but not alone.
+func requireAnEffect(report *ImageReport) {
+	if len(report.Missing) > 0 || slices.ContainsFunc(report.Outcomes, func(o Outcome) bool { return o.Detail != nothingShipped.Detail }) {
+		return
+	}
+	for _, o := range report.Outcomes {
+		report.Missing = append(report.Missing, Missing{Rule: o.Rule, Detail: o.Detail + ", only " + strings.Join(o.Skipped, ", ")})
+	}
+	report.Outcomes = nil
+}
+
 // A planner applies rules to a draft.
 type planner struct {
 	subject
-	survey    *python.Survey
-	draft     *draft
-	editedFor map[string]*python.Installation
-	unwound   map[ruleAt][]string
+	survey  *python.Survey
+	draft   *draft
+	origins map[string]origin // by edited file
+	unwound map[ruleAt][]string
+}
+
+// An origin is where an edit came from.
+type origin struct {
+	in     *python.Installation
+	isDiff bool
+}
+
+func newPlanner(sub subject, survey *python.Survey) *planner {
+	return &planner{subject: sub, survey: survey, draft: newDraft(sub.fsys), origins: map[string]origin{}}
 }
 
 func (pl *planner) run(ctx context.Context, index int, rule rewrite.Rule, report *ImageReport) error {
@@ -139,22 +163,36 @@ func (pl *planner) apply(ctx context.Context, at placement) (rewrite.Result, []s
 		if err != nil {
 			return result, nil, err
 		}
-		if problem := checkSyntax(old, edit); problem != nil {
+		if problem := pl.vet(files[i], old, edit); problem != nil {
 			return conflict("%v", problem), nil, nil
 		}
 	}
+	_, isDiff := at.action.(*rewrite.Diff)
 	for i, edit := range result.Edits {
 		pl.draft.edit(files[i], edit)
-		pl.editedFor[files[i]] = at.in
+		pl.origins[files[i]] = origin{at.in, isDiff}
+		if at.in != nil && isDiff && !edit.Delete {
+			at.in.Adopt(edit.Path) // so that the next diff of a series finds a new module
+		}
 	}
 	return result, files, nil
 }
 
-func checkSyntax(old *rewrite.File, edit rewrite.Edit) error {
-	switch {
-	case edit.Delete:
+// vet says why an edit would do harm, or nothing at all.
+func (pl *planner) vet(name string, old *rewrite.File, edit rewrite.Edit) error {
+	if _, inside := rootpath.Below(pl.top, name); !inside {
+		return fmt.Errorf("/%s is outside the directory to patch; name one that holds it too", name)
+	}
+	if pl.inPlace && pl.survey.InCache(name) {
+		return fmt.Errorf("/%s is in a package cache that other environments may share; install a copy of the package first", name)
+	}
+	if edit.Delete {
 		return nil
-	case old == nil:
+	}
+	if twin := python.CompiledTwin(pl.draft, name); twin != "" {
+		return fmt.Errorf("%s is compiled into %s, which Python imports instead; to run the source, delete that file by an earlier rule of a patch set", edit.Path, twin)
+	}
+	if old == nil {
 		return rewrite.CheckSyntax(edit.Path, nil, edit.Content)
 	}
 	return rewrite.CheckSyntax(edit.Path, old.Content, edit.Content)

@@ -24,7 +24,7 @@ func (pl *planner) unwind(ctx context.Context, rules []rewrite.Rule) (map[ruleAt
 	if len(rules) < 2 {
 		return nil, nil
 	}
-	scratch := &planner{subject: pl.subject, survey: pl.survey, draft: newDraft(pl.fsys), editedFor: map[string]*python.Installation{}}
+	scratch := newPlanner(pl.subject, pl.survey)
 	found := map[ruleAt][]string{}
 	for index, rule := range slices.Backward(rules) {
 		if _, ok := rule.Action.(rewrite.Reversible); !ok {

@@ -21,6 +21,7 @@ type change struct {
 	mode   [2]fs.FileMode // 0 where the diff does not say, or changes nothing
 	id     [2]string      // the start of git's name for the content, if the diff has it
 	copied bool           // the old file stays
+	inCopy bool           // the two names in the header start with different directories
 
 	// At most one of these three is set.
 	whole  string                     // the text of a file that is added or deleted

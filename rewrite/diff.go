@@ -27,6 +27,8 @@ type Diff struct {
 	fuzz    int
 	exclude []string
 	subject string
+	// ofCopies says that the diff compares two directories, which its paths start with.
+	ofCopies bool
 }
 
 // A DiffFile is a path that a diff reads or writes.
@@ -34,6 +36,7 @@ type DiffFile struct {
 	Path    string // clean, with no leading slash, "a/" or "b/"
 	Added   bool   // does not exist before the series
 	Deleted bool   // does not exist after it
+	InCopy  bool   // starts with the name of a copy of the tree, as in "diff -r old new"
 }
 
 // Files returns each path once, in the order of first mention.
@@ -47,7 +50,7 @@ func (d *Diff) Files() []DiffFile {
 			}
 			if _, ok := index[name]; !ok {
 				index[name] = len(files)
-				files = append(files, DiffFile{Path: name, Added: name != c.name[oldSide]})
+				files = append(files, DiffFile{Path: name, Added: name != c.name[oldSide], InCopy: d.ofCopies})
 			}
 			files[index[name]].Deleted = name != c.name[newSide] && !c.copied
 		}

@@ -59,6 +59,7 @@ func parseDiff(data []byte) (*Diff, error) {
 		}
 		d.changes = append(d.changes, changes...)
 	}
+	d.ofCopies = slices.ContainsFunc(d.changes, func(c change) bool { return c.inCopy })
 	switch {
 	case len(d.changes) > 0:
 		return d, nil
@@ -101,7 +102,7 @@ func (sec section) parse() (c change, err error) {
 			return c, err
 		}
 		c = newChange(file)
-		c.name = sec.names(file)
+		c.name, c.inCopy = sec.names(file)
 		if sec.unsupported == "" && lacksContent(file) {
 			return c, errors.New("a file's header with no hunks; is the diff cut short?")
 		}
@@ -180,27 +181,29 @@ func newChange(f *gitdiff.File) change {
 	return c
 }
 
-func (sec section) names(f *gitdiff.File) [2]string {
+func (sec section) names(f *gitdiff.File) (names [2]string, inCopy bool) {
+	from, to := f.OldName, f.NewName
 	if (f.IsRename || f.IsCopy) && !f.IsNew && !f.IsDelete {
-		return [2]string{f.OldName, f.NewName}
+		return [2]string{from, to}, false
 	}
-	var name string
 	both, isGit := strings.CutPrefix(sec.header[0], "diff --git ")
 	switch half := len(both) / 2; {
 	case !isGit:
-		name = plainName(headerName(sec.header[0][4:]), headerName(sec.header[1][4:]))
+		from, to = plainNames(headerName(sec.header[0][4:]), headerName(sec.header[1][4:]))
 	case both[:half]+" "+both[:half] == both: // made with --no-prefix
-		name = headerName(both[:half])
-	default:
-		name = oneName(f.OldName, f.NewName)
+		from, to = "", headerName(both[:half])
 	}
+	name := oneName(from, to)
+	fromDir, fromRest, _ := strings.Cut(from, "/")
+	toDir, toRest, nested := strings.Cut(to, "/")
+	inCopy = nested && fromDir != toDir && fromRest == toRest
 	switch {
 	case f.IsNew:
-		return [2]string{newSide: name}
+		return [2]string{newSide: name}, inCopy
 	case f.IsDelete:
-		return [2]string{oldSide: name}
+		return [2]string{oldSide: name}, inCopy
 	}
-	return [2]string{name, name}
+	return [2]string{name, name}, inCopy
 }
 
 // headerName drops the time after a name, and its quotes.
@@ -212,12 +215,12 @@ func headerName(field string) string {
 	return strings.TrimSpace(name)
 }
 
-// plainName is the file that the two names in a header by "diff" stand for.
-func plainName(from, to string) string {
+// plainNames takes git's prefixes off the two names in a header by "diff".
+func plainNames(from, to string) (string, string) {
 	if (strings.HasPrefix(from, "a/") || from == devNull) && (strings.HasPrefix(to, "b/") || to == devNull) {
 		from, to = strings.TrimPrefix(from, "a/"), strings.TrimPrefix(to, "b/")
 	}
-	return oneName(from, to)
+	return from, to
 }
 
 // oneName prefers the second name, unless that is a working copy of the first,

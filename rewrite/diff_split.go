@@ -106,7 +106,7 @@ func (s *splitter) checkProse(line string) error {
 // mentioned returns the file of a change that "diff -r" reports without data.
 func mentioned(line string) (name, why string) {
 	if m := filesDiffer.FindStringSubmatch(line); m != nil {
-		return plainName(m[1], m[2]), noData
+		return oneName(plainNames(m[1], m[2])), noData
 	}
 	if m := onlyIn.FindStringSubmatch(line); m != nil {
 		return path.Join(m[1], m[2]), `the diff says that the file is on one side only, but lacks its text; make it with "diff -ruN", or exclude the file`

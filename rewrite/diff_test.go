@@ -78,10 +78,10 @@ func TestFiles(t *testing.T) {
 		renameDiff:              {{Path: "old.py", Deleted: true}, {Path: "new.py", Added: true}},
 
 		strings.ReplaceAll(renameDiff, "rename", "copy"):                   {{Path: "old.py"}, {Path: "new.py", Added: true}},
-		"--- old/p/x.py\n+++ new/p/x.py\n" + oneHunk:                       {{Path: "new/p/x.py"}},
+		"--- old/p/x.py\n+++ new/p/x.py\n" + oneHunk:                       {{Path: "new/p/x.py", InCopy: true}},
 		"--- x.py.orig\n+++ ./x.py  2025-01-02 03:04:05 +0100\n" + oneHunk: {{Path: "x.py"}},
 		"--- /usr//x.py\n+++ /tmp/x_fixed.py\n" + oneHunk:                  {{Path: "usr/x.py"}},
-		"--- old/x.py\n+++ new/x.py" + epoch + "@@ -1 +0,0 @@\n-a\n":       {{Path: "new/x.py", Deleted: true}},
+		"--- old/x.py\n+++ new/x.py" + epoch + "@@ -1 +0,0 @@\n-a\n":       {{Path: "new/x.py", Deleted: true, InCopy: true}},
 	} {
 		if got := mustParse(t, text).Files(); !slices.Equal(got, want) {
 			t.Errorf("%q has %v, want %v", text, got, want)

@@ -93,7 +93,7 @@ func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
 	}
 
 	var asking sync.WaitGroup
-	if a.report.Changed {
+	if a.report.Changed || s.elsewhere {
 		asking.Go(func() { a.report.LeftBehind = s.source.Attachments(ctx) })
 	}
 	names, err := s.dest.Commit(ctx, result)
@@ -101,7 +101,7 @@ func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
 		return err
 	}
 	for _, name := range a.report.LeftBehind {
-		a.console.Log.Warn().Str("image", name).Msg("a signature or attestation of the source does not hold for the result")
+		a.console.Log.Warn().Str("image", name).Msg("a signature or attestation of the source is left behind")
 	}
 	digest, err := result.Digest()
 	if err != nil {

@@ -7,10 +7,13 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/layerpatch/layerpatch/internal/editor"
+	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
@@ -51,6 +54,9 @@ func (a *app) edit(ctx context.Context, src, dst string, typed []string, save st
 	if _, err := os.Lstat(save); save != "" && !errors.Is(err, fs.ErrNotExist) {
 		return usagef("--save %s: the file exists", save)
 	}
+	if err := checkWritable(save); err != nil {
+		return err
+	}
 	opts, err := a.options()
 	if err != nil {
 		return err
@@ -87,18 +93,27 @@ func (a *app) edit(ctx context.Context, src, dst string, typed []string, save st
 	case saved == "":
 		return fmt.Errorf("%w: no file was changed", patch.ErrMissing)
 	}
-	if err := a.applySaved(ctx, s, opts, saved); err != nil {
+	if err := s.applyEdit(ctx, opts, top, saved); err != nil {
 		return fmt.Errorf("%w\nyour edit is safe in %s: give it to 'layerpatch apply -p'", err, saved)
 	}
 	return nil
 }
 
-func (a *app) applySaved(ctx context.Context, s *subject, opts patch.Options, saved string) error {
-	set, err := rewrite.Load(saved, rewrite.LoadOptions{})
+// applyEdit applies a saved diff to the very files that it was made from.
+func (s *subject) applyEdit(ctx context.Context, opts patch.Options, top, saved string) error {
+	text, err := os.ReadFile(saved)
 	if err != nil {
 		return err
 	}
-	opts.Sets = []*rewrite.Set{set}
+	diff, err := rewrite.ParseDiff(text)
+	if err != nil {
+		return err
+	}
+	rule := rewrite.Rule{
+		Name:   strings.TrimSuffix(filepath.Base(saved), filepath.Ext(saved)),
+		Action: patch.AtRoot(diff.Map(func(name string) (string, bool) { return rootpath.Join(top, name), true })),
+	}
+	opts.Sets = []*rewrite.Set{{Rules: []rewrite.Rule{rule}}}
 	patcher, err := patch.New(opts)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 
@@ -37,13 +38,20 @@ func (f *outputFlags) registerPush(cmd *cobra.Command) {
 
 // check finds a mistyped path now, and not after the tag has moved.
 func (f *outputFlags) check() error {
-	for _, file := range []string{f.report, f.digestFile, f.imageRefs} {
-		if info, err := os.Stat(file); err == nil && info.IsDir() {
-			return usagef("cannot write %s: it is a directory", file)
-		}
-		if _, err := os.Stat(filepath.Dir(file)); err != nil {
-			return usagef("cannot write %s: %w", file, err)
-		}
+	return errors.Join(checkWritable(f.report), checkWritable(f.digestFile), checkWritable(f.imageRefs))
+}
+
+// namesAnImage reports whether a flag was given that makes no sense for a directory.
+func (f *outputFlags) namesAnImage() bool {
+	return f.digestFile != "" || f.imageRefs != "" || f.create.NoClobber || len(f.create.Tags) > 0
+}
+
+func checkWritable(file string) error {
+	if info, err := os.Stat(file); err == nil && info.IsDir() {
+		return usagef("cannot write %s: it is a directory", file)
+	}
+	if _, err := os.Stat(filepath.Dir(file)); err != nil {
+		return usagef("cannot write %s: %w", file, err)
 	}
 	return nil
 }

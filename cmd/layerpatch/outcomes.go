@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 	"github.com/rs/zerolog"
 
 	"github.com/layerpatch/layerpatch/patch"
@@ -77,6 +78,9 @@ func (a *app) outcomeTable(images []*patch.ImageReport) string {
 			outcome, remark := string(o.Outcome), note(o)
 			if o.Outcome == rewrite.Applied {
 				remark = "unpatched: apply would change it"
+			}
+			if len(o.Skipped) > 0 {
+				remark = strings.TrimPrefix(remark+"; skipped "+english.Plural(len(o.Skipped), "file", ""), "; ")
 			}
 			rows = append(rows, []string{platform, o.Rule, outcome, strings.TrimSpace(o.Package + " " + o.Version), o.Location, remark})
 		}

@@ -23,6 +23,8 @@ type subject struct {
 	artifact patch.Artifact
 	dest     *store.Destination // nil if nothing is to be pushed
 	toStdout bool
+	// elsewhere says that the destination is not the source's repository.
+	elsewhere bool
 }
 
 func isDir(arg string) bool { return strings.HasPrefix(arg, "dir:") }
@@ -40,6 +42,9 @@ func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
 		s.dir, a.report.Source.Name = strings.TrimPrefix(src, "dir:"), src
 		if s.dir == "" {
 			return nil, usagef("dir: needs a path")
+		}
+		if a.output.namesAnImage() {
+			return nil, usagef("a dir: has no tag or digest, so --tag, --no-clobber, --digestfile and --image-refs do not go with it")
 		}
 		return s, nil
 	}
@@ -60,6 +65,7 @@ func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
 		return s, nil
 	}
 	a.report.Destination.Name, s.toStdout = dstRef.String(), dstRef.Path == store.Pipe
+	s.elsewhere = srcRef.Name == nil || dstRef.Name == nil || srcRef.Name.Context() != dstRef.Name.Context()
 	if s.dest, err = to.Create(ctx, dstRef, a.output.create); err != nil {
 		s.close()
 		return nil, err

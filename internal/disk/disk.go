@@ -44,7 +44,7 @@ func Open(dir string) (*Dir, error) {
 	has := func(names ...string) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(names, e.Name()) })
 	}
-	if has("usr", "etc", "opt", "home") && !has("pyvenv.cfg", "conda-meta") {
+	if has("usr", "opt", "home") && !has("pyvenv.cfg", "conda-meta") {
 		return &Dir{Top: ".", root: dir}, nil
 	}
 	volume := filepath.VolumeName(dir)
@@ -56,8 +56,11 @@ func (d *Dir) step(dir, name string) (child, target string, err error) {
 	if known, ok := d.links.Load(child); ok {
 		return child, known.(string), nil
 	}
-	target, _ = os.Readlink(child) // whatever else is wrong shows when the path is used
+	target, err = os.Readlink(child) // whatever else is wrong shows when the path is used
 	target = filepath.ToSlash(target)
+	if errors.Is(err, fs.ErrNotExist) && child == filepath.Join(d.root, d.root) {
+		target = "/" // something in the root names it as this machine does
+	}
 	d.links.Store(child, target)
 	return child, target, nil
 }

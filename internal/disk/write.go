@@ -172,7 +172,7 @@ func (tx *transaction) end(commit bool) error {
 	var errs []error
 	if commit {
 		for _, backup := range tx.backups {
-			errs = append(errs, tx.root.Remove(backup))
+			errs = append(errs, tx.root.RemoveAll(backup))
 		}
 	} else {
 		for _, undo := range slices.Backward(tx.undo) {

@@ -64,8 +64,11 @@ func (s Session) copyOut(dir string, names []string) ([]file, error) {
 			return nil, err
 		}
 		content, err := fs.ReadFile(s.FS, name)
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failure.Err
+		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("cannot edit /%s: %w", name, err)
 		}
 		if slices.Contains(content, 0) {
 			return nil, fmt.Errorf("/%s is not a text file", name)

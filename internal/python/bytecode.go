@@ -14,6 +14,22 @@ func isTaggedBytecode(e fs.DirEntry) bool {
 	return strings.HasSuffix(e.Name(), ".pyc") && taggedBytecode.MatchString(e.Name())
 }
 
+// CompiledTwin returns the extension module that Python imports instead of a
+// source file, as mypyc and Cython builds have, or "".
+func CompiledTwin(fsys fs.FS, source string) string {
+	stem, isSource := strings.CutSuffix(path.Base(source), ".py")
+	if !isSource {
+		return ""
+	}
+	entries, _ := fs.ReadDir(fsys, path.Dir(source)) // a new directory has no twins
+	for _, e := range entries {
+		if ext := path.Ext(e.Name()); strings.HasPrefix(e.Name(), stem+".") && (ext == ".so" || ext == ".pyd") {
+			return e.Name()
+		}
+	}
+	return ""
+}
+
 // staleBytecode deletes the bytecode of the changed sources. It reads no
 // headers: a timestamp, a hash or nothing at all may guard a file, and a
 // missing one only costs a compilation.

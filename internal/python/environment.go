@@ -1,8 +1,10 @@
 package python
 
 import (
+	"io/fs"
 	"path"
 	"regexp"
+	"strings"
 )
 
 // An Environment is a prefix with its own set of packages.
@@ -15,6 +17,22 @@ type Environment struct {
 }
 
 var siteUnderPrefix = regexp.MustCompile(`(?:^|/)(?:[Ll]ib|lib64)/(?:(?:python|pypy)([\d.]+t?)/)?(?:site|dist)-packages$`)
+
+// RecordsAbove returns the site or conda prefix that dir is inside of, if that
+// keeps records of dir's files.
+func RecordsAbove(fsys fs.FS, dir string) (string, bool) {
+	if match := siteUnderPrefix.FindString(dir); match != "" {
+		prefix := path.Clean(strings.TrimSuffix(dir, match))
+		_, err := fs.Stat(fsys, path.Join(prefix, "conda-meta"))
+		return prefix, err == nil
+	}
+	for dir != "." {
+		if dir = path.Dir(dir); isSiteName(path.Base(dir)) {
+			return path.Clean(strings.TrimSuffix(dir, siteUnderPrefix.FindString(dir))), true
+		}
+	}
+	return "", false
+}
 
 // Environment returns the environment that an installation belongs to.
 func (s *Survey) Environment(in *Installation) Environment {

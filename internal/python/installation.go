@@ -47,10 +47,21 @@ func (in *Installation) Locate(name string) string {
 	return path.Join(in.Root(), name)
 }
 
+// Adopt makes a new top-level module part of the installation, given a path in it.
+func (in *Installation) Adopt(name string) {
+	if top, _, _ := strings.Cut(name, "/"); !in.Holds(name) {
+		in.Modules = append(in.Modules, Module{top, in.Locate(top)})
+	}
+}
+
 // Root is the directory that the modules are imported from.
 func (in *Installation) Root() string {
 	if in.Editable {
-		return path.Dir(in.Modules[0].Path)
+		dir := in.Modules[0].Path
+		for range strings.SplitSeq(in.Modules[0].Name, "/") {
+			dir = path.Dir(dir)
+		}
+		return dir
 	}
 	return in.Site
 }
@@ -123,43 +134,54 @@ func (s *Survey) All() ([]*Installation, error) {
 	if s.all != nil {
 		return s.all, nil
 	}
-	described, bare := map[string]bool{}, map[string]bool{}
-	for _, site := range s.sites {
-		for name := range site.distributions() {
-			described[name] = true
-		}
-		for _, e := range site.entries {
-			if isSiteName(path.Base(site.dir)) || site.parent != nil {
-				bare[e.Name()] = !strings.Contains(e.Name(), ".") && e.Name() != "__pycache__"
-			}
-		}
-	}
 	all := []*Installation{}
-	add := func(name string) error {
-		found, err := s.Installations(name)
-		for _, in := range found {
-			for _, m := range in.Modules {
-				delete(bare, m.Name)
-			}
-		}
-		all = append(all, found...)
-		return err
-	}
-	for name := range described {
-		if err := add(name); err != nil {
-			return nil, err
-		}
-	}
-	for _, module := range slices.Sorted(maps.Keys(bare)) {
-		if bare[module] && !described[Normalize(module)] {
-			if err := add(module); err != nil {
+	owned := map[string]bool{} // the modules' paths without links, and the namespaces that they are in
+	for _, described := range []bool{true, false} {
+		for _, name := range s.names(described, owned) {
+			found, err := s.Installations(name)
+			if err != nil {
 				return nil, err
+			}
+			for _, in := range found {
+				if (in.metadata != "") == described && (s.claim(in, owned) || described) {
+					all = append(all, in)
+				}
 			}
 		}
 	}
 	slices.SortFunc(all, func(a, b *Installation) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Site, b.Site)) })
 	s.all = all
 	return all, nil
+}
+
+// names lists the sites' distributions, or else what may be packages without one.
+func (s *Survey) names(described bool, owned map[string]bool) []string {
+	var names []string
+	for _, site := range s.sites {
+		if described {
+			names = slices.AppendSeq(names, maps.Keys(site.distributions()))
+			continue
+		}
+		for _, e := range site.entries {
+			if name := e.Name(); !strings.Contains(name, ".") && name != "__pycache__" && !owned[path.Join(site.dir, name)] {
+				names = append(names, Normalize(name))
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// claim marks an installation's modules as owned, and reports whether any was not.
+func (s *Survey) claim(in *Installation, owned map[string]bool) (isNew bool) {
+	for _, m := range in.Modules {
+		dir, _ := s.fsys.Resolve(m.Path) // it was found, so it resolves
+		isNew = isNew || !owned[dir]
+		for range strings.SplitSeq(m.Name, "/") {
+			owned[dir], dir = true, path.Dir(dir)
+		}
+	}
+	return isNew
 }
 
 // distributions maps names to the site's metadata directories. An upgrade can

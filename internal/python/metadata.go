@@ -14,7 +14,7 @@ import (
 // installation returns what a site has of a distribution, or nil.
 func (s *Survey) installation(site *site, name string) (*Installation, error) {
 	in := &Installation{Name: name, Site: site.dir}
-	names := []string{importName(name)}
+	names := []string{site.spelling(name)}
 	var own redirect
 	if file, ok := site.distributions()[name]; ok {
 		in.metadata = path.Join(site.dir, file)
@@ -88,6 +88,7 @@ func (s *Survey) readMetadata(site *site, in *Installation) (names []string, own
 		}
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, ".") || name == "__pycache__" })
+	names = s.splitNamespaces(site, names, files["RECORD"])
 	for _, m := range own.modules {
 		names = append(names, m.Name)
 	}
@@ -118,6 +119,47 @@ func recordTops(record []byte) []string {
 		}
 	}
 	return tops
+}
+
+// splitNamespaces replaces a directory that distributions share, such as
+// google, by the packages that a RECORD has in it, such as google/protobuf.
+func (s *Survey) splitNamespaces(site *site, names []string, record []byte) []string {
+	var split []string
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		var packages []string
+		if dir := path.Join(site.dir, name); s.exists(dir) && !s.isPackage(dir) {
+			packages = packagesUnder(name, record)
+		}
+		if packages == nil {
+			packages = []string{name}
+		}
+		split = append(split, packages...)
+	}
+	return split
+}
+
+// packagesUnder returns a RECORD's outermost packages in dir, or nil if it has sources there that are in none.
+func packagesUnder(dir string, record []byte) []string {
+	var sources, packages []string
+	for line := range strings.Lines(string(record)) {
+		if file, _, _ := strings.Cut(line, ","); strings.HasPrefix(file, dir+"/") && strings.HasSuffix(file, ".py") {
+			sources = append(sources, file)
+		}
+	}
+	slices.SortFunc(sources, func(a, b string) int { return strings.Count(a, "/") - strings.Count(b, "/") })
+	inPackage := func(file string) bool {
+		return slices.ContainsFunc(packages, func(p string) bool { return strings.HasPrefix(file, p+"/") })
+	}
+	for _, file := range sources {
+		if path.Base(file) == "__init__.py" && !inPackage(file) {
+			packages = append(packages, path.Dir(file))
+		}
+	}
+	if slices.ContainsFunc(sources, func(file string) bool { return !inPackage(file) }) {
+		return nil
+	}
+	slices.Sort(packages)
+	return packages
 }
 
 // packagesIn guesses the modules of an editable installation that lists none.

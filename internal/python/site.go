@@ -1,6 +1,7 @@
 package python
 
 import (
+	"io/fs"
 	"net/url"
 	"path"
 	"regexp"
@@ -23,6 +24,15 @@ type site struct {
 	parent *site
 	// metadata is filled by distributions.
 	metadata map[string]string
+}
+
+// spelling returns what the site calls the package with a normalised name, such as PIL for pil.
+func (site *site) spelling(name string) string {
+	module := importName(name)
+	if i := slices.IndexFunc(site.entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), module) }); i >= 0 && !site.entries.has(module) {
+		return site.entries[i].Name()
+	}
+	return module
 }
 
 // A redirect makes code importable that lies outside its site.

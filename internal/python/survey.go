@@ -27,6 +27,7 @@ type Survey struct {
 	fsys  rootpath.FS
 	sites map[string]*site
 
+	caches        []string // of package managers
 	condaPrefixes []string // directories with a conda-meta
 	pycacheDirs   []string // directories of bytecode under some PYTHONPYCACHEPREFIX
 	sourceLinks   []string // .py files that are symbolic links
@@ -76,6 +77,7 @@ func (s *Survey) walk(ctx context.Context, dir string, at place) error {
 	}
 	list := listing(entries)
 	if s.isCache(dir, list) {
+		s.caches = append(s.caches, dir)
 		return nil
 	}
 	if list.has("conda-meta") {
@@ -132,10 +134,15 @@ func (s *Survey) isCache(dir string, list listing) bool {
 		return true
 	case list.has("conda-meta") || list.has("pyvenv.cfg"):
 		return false
-	case path.Base(parent) == "pkgs" && condaPackage.MatchString(name):
+	case path.Base(parent) == "pkgs" && condaPackage.MatchString(name) && (list.has("lib") || list.has("site-packages")):
 		return true
 	}
 	return list.has("info") && s.exists(dir, "info/index.json") && s.exists(dir, "info/paths.json")
+}
+
+// InCache reports whether a path lies in a package manager's cache.
+func (s *Survey) InCache(name string) bool {
+	return slices.ContainsFunc(s.caches, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
 }
 
 // addSite returns the site at dir, or nil if there is no such directory.

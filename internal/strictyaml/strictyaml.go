@@ -79,8 +79,6 @@ func syntaxError(name string, data []byte, err error) error {
 			hint += "; indent with spaces, not tabs"
 		case needsQuotes.MatchString(text):
 			hint += "; put the value in quotes"
-		default:
-			hint += fmt.Sprintf(", in %.80q", strings.TrimSpace(text))
 		}
 	}
 	return errorAt(name, line, "%s%s", loadErr.Message, hint)
