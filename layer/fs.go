@@ -19,6 +19,7 @@ import (
 type FS struct {
 	root   *node
 	layers []*source
+	trace  *Trace
 }
 
 var (
@@ -56,6 +57,11 @@ func (f *FS) find(op, name string, follow bool) (*node, error) {
 	if !rootpath.Valid(name) {
 		return nil, &fs.PathError{Op: op, Path: name, Err: fs.ErrInvalid}
 	}
+	if follow {
+		f.record(name, askFile)
+	} else {
+		f.record(name, askLink)
+	}
 	n, err := lookup(f.root, name, follow)
 	if err != nil {
 		return nil, &fs.PathError{Op: op, Path: name, Err: err}
@@ -65,6 +71,7 @@ func (f *FS) find(op, name string, follow bool) (*node, error) {
 
 // Resolve returns the path without links that leads where name does. The file need not exist.
 func (f *FS) Resolve(name string) (string, error) {
+	f.record(name, askPath)
 	resolved, _, err := rootpath.Walk(f.root, name, step)
 	if err != nil {
 		return "", &fs.PathError{Op: "resolve", Path: name, Err: err}
@@ -107,6 +114,7 @@ func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 	if n.kind != tar.TypeDir {
 		return nil, &fs.PathError{Op: "readdir", Path: name, Err: errNotDir}
 	}
+	f.record(name, askListing)
 	return n.list(), nil
 }
 
@@ -132,6 +140,7 @@ func (f *FS) Open(name string) (fs.File, error) {
 	}
 	opened := handle{info{path.Base(name), n.entry}}
 	if n.kind == tar.TypeDir {
+		f.record(name, askListing)
 		return &dirHandle{opened, n.list()}, nil
 	}
 	r, err := f.reader(n, maxOpenFile)

@@ -60,6 +60,7 @@ type Options struct {
 type Patcher struct {
 	opts  Options
 	rules []rewrite.Rule
+	memo  *memo
 }
 
 // New returns a Patcher, or an error if Skip names no rule.
@@ -70,7 +71,7 @@ func New(opts Options) (*Patcher, error) {
 	if opts.Scanner == nil {
 		opts.Scanner = layer.NewScanner(layer.Cache{}, 0)
 	}
-	p := &Patcher{opts: opts}
+	p := &Patcher{opts: opts, memo: new(memo)}
 	var names []string
 	seen := map[string]bool{}
 	for _, set := range opts.Sets {

@@ -20,13 +20,40 @@ type subject struct {
 	inPlace    bool // the files themselves will be changed, not a layer on top of them
 }
 
-// plan runs the rules, fills in the report, and returns the changes to make.
-// Everything that a Patcher does is a view of this.
+// A plan is what the rules find, and the changes to make. Everything that a
+// Patcher does is a view of one. It does not change once it is made.
+type plan struct {
+	found   ImageReport
+	changes []layer.Change
+}
+
+// plan fills in the report, and returns the changes to make.
 func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([]layer.Change, error) {
 	survey, err := python.Find(ctx, sub.fsys, sub.top, sub.importPath)
 	if err != nil {
 		return nil, err
 	}
+	makePlan := func() (made *plan, err error) {
+		made = &plan{}
+		made.changes, err = p.runRules(ctx, sub, survey, &made.found)
+		return made, err
+	}
+	var made *plan
+	if image, ok := sub.fsys.(*layer.FS); ok {
+		made, err = p.memo.planFor(image, survey, makePlan)
+	} else {
+		made, err = makePlan()
+	}
+	if err != nil {
+		return nil, err
+	}
+	found := made.found
+	report.Status, report.Reason, report.Environments = found.Status, found.Reason, found.Environments
+	report.Outcomes, report.Missing, report.Changes = slices.Clone(found.Outcomes), slices.Clone(found.Missing), slices.Clone(found.Changes)
+	return made.changes, nil
+}
+
+func (p *Patcher) runRules(ctx context.Context, sub subject, survey *python.Survey, report *ImageReport) (_ []layer.Change, err error) {
 	if p.opts.Inventory {
 		if report.Environments, err = inventory(survey); err != nil {
 			return nil, err

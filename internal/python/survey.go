@@ -9,7 +9,9 @@ package python
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path"
@@ -54,6 +56,23 @@ func Find(ctx context.Context, fsys rootpath.FS, top string, importPath []string
 		}
 	}
 	return s, nil
+}
+
+// Fingerprint sums up what the walk found. Whatever else a Survey tells, it
+// finds out by asking the file system again.
+func (s *Survey) Fingerprint() string {
+	sum := sha256.New()
+	fmt.Fprintf(sum, "%q %q %q %q", s.caches, s.condaPrefixes, s.pycacheDirs, s.sourceLinks)
+	for _, site := range s.sortedSites() {
+		fmt.Fprintf(sum, "\n%q %q %q", site.dir, site.elsewhere, site.distributions())
+		if site.parent != nil {
+			fmt.Fprintf(sum, "from %q", site.parent.dir)
+		}
+		for _, e := range site.entries {
+			fmt.Fprintf(sum, " %q", e.Name())
+		}
+	}
+	return string(sum.Sum(nil))
 }
 
 // A place is what the walk knows of a directory from those above it.

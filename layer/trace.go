@@ -1,0 +1,108 @@
+package layer
+
+import (
+	"archive/tar"
+	"hash/maphash"
+	"sync"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/rootpath"
+)
+
+// A Trace is the questions that were put to an FS, with its answers. What was
+// worked out from them holds for any image that answers alike, as the tags of
+// a repository often do. The attributes of directories are no part of an answer.
+type Trace struct {
+	seed    maphash.Seed
+	mu      sync.Mutex
+	answers map[question]answer
+}
+
+type question struct {
+	name string
+	kind questionKind
+}
+
+type questionKind byte
+
+const (
+	askFile    questionKind = iota // what is at the name, through links
+	askLink                        // the same, but not through a link at its end
+	askListing                     // what is in the directory
+	askPath                        // where the name leads
+)
+
+// An answer is comparable, and holds on to nothing of the image.
+type answer struct {
+	failed  bool
+	file    origin
+	listing uint64
+	path    string
+}
+
+// An origin stands for all about a file. It is zero for any directory.
+type origin struct {
+	layer v1.Hash
+	index int32
+}
+
+// StartTrace records all further questions. It must not overlap with other calls.
+func (f *FS) StartTrace() *Trace {
+	f.trace = &Trace{seed: maphash.MakeSeed(), answers: map[question]answer{}}
+	return f.trace
+}
+
+// StopTrace ends the recording, after which the Trace may be shared.
+func (f *FS) StopTrace() { f.trace = nil }
+
+// Matches reports whether f gives every answer of the trace.
+func (f *FS) Matches(t *Trace) bool {
+	for q, a := range t.answers {
+		if f.answer(q, t.seed) != a {
+			return false
+		}
+	}
+	return true
+}
+
+func (f *FS) record(name string, kind questionKind) {
+	t, q := f.trace, question{name, kind}
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, known := t.answers[q]; !known {
+		t.answers[q] = f.answer(q, t.seed)
+	}
+}
+
+func (f *FS) answer(q question, seed maphash.Seed) answer {
+	if q.kind == askPath {
+		resolved, _, err := rootpath.Walk(f.root, q.name, step)
+		return answer{failed: err != nil, path: resolved}
+	}
+	n, err := lookup(f.root, q.name, q.kind != askLink)
+	if err != nil {
+		return answer{failed: true, path: err.Error()}
+	}
+	a := answer{file: f.originOf(n)}
+	if q.kind == askListing {
+		type child struct {
+			name string
+			origin
+		}
+		for name, n := range n.children {
+			a.listing += maphash.Comparable(seed, child{name, f.originOf(n)}) // a sum, which no order changes
+		}
+	}
+	return a
+}
+
+func (f *FS) originOf(n *node) origin {
+	if n.kind == tar.TypeDir {
+		return origin{}
+	}
+	return origin{f.layers[n.layer].id.digest, n.index}
+}
