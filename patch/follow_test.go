@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/testtool"
 )
 
 func TestAllBytecodeThatCouldHideAChangeGoesAndNoOther(t *testing.T) {
@@ -57,7 +58,7 @@ func install(files map[string]string, indent string) entries {
 }
 
 func TestRecordsEndUpAsIfTheNewFilesHadBeenInstalled(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
+	testtool.Property(t, func(rt *rapid.T) {
 		before := map[string]string{"pkg/__init__.py": "x = 0\n"}
 		after := map[string]string{"pkg/__init__.py": "x = 1\n"}
 		diff := []string{change("pkg/__init__.py", "x = 0\n", "x = 1\n")}

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/testtool"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -28,7 +29,7 @@ func TestAnEarlierImageNeverChangesAResult(t *testing.T) {
 	}
 	sets := []*rewrite.Set{rewrite.Torch(), diffs(edits("serve/config.py"), edits("app/main.py"))}
 	seasoned := patcher(sets...)
-	rapid.Check(t, func(rt *rapid.T) {
+	testtool.Property(t, func(rt *rapid.T) {
 		img := testimage.Image(base, rapid.SliceOfN(rapid.SampledFrom(tops), 0, 3).Draw(rt, "top"))
 		_, got, gotErr := seasoned.Image(t.Context(), img)
 		_, want, wantErr := patcher(sets...).Image(t.Context(), img)

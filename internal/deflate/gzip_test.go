@@ -127,7 +127,7 @@ func TestWidthsAreLimitedAndComplete(t *testing.T) {
 }
 
 func TestAnyInputRoundTrips(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testtool.Property(t, func(t *rapid.T) {
 		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
 		size := rapid.IntRange(0, 200000).Draw(t, "size")
 		alphabet := rapid.IntRange(1, 256).Draw(t, "alphabet")

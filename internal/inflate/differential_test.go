@@ -103,14 +103,14 @@ func TestReadsOtherCompressorsAtEveryLevel(t *testing.T) {
 }
 
 func TestReadsAnyCompleteCode(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	testtool.Property(t, func(t *rapid.T) {
 		accepts(t, oddMember(rapid.Uint64().Draw(t, "seed"), 4, 8000))
 	})
 }
 
 func TestAgreesOnDamagedStreams(t *testing.T) {
 	long := oddMember(1, 3, 6000)
-	rapid.Check(t, func(t *rapid.T) {
+	testtool.Property(t, func(t *rapid.T) {
 		stream := bytes.Clone(long)
 		stream[rapid.IntRange(0, len(stream)-1).Draw(t, "offset")] ^= rapid.Byte().Draw(t, "bits")
 		agree(t, stream)

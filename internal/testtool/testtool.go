@@ -1,4 +1,4 @@
-// Package testtool finds the outside programs that tests use as oracles.
+// Package testtool finds the outside programs that tests use as oracles, and seeds property tests.
 package testtool
 
 import (
