@@ -1,19 +1,15 @@
 package patch
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/layerpatch/layerpatch/internal/deflate"
 	"github.com/layerpatch/layerpatch/layer"
 )
 
@@ -25,7 +21,7 @@ const sociIndexKey = "com.amazon.soci.index-digest"
 
 // appendLayer sets the job's result. It edits the raw manifest and config,
 // because mutate.Append drops the fields that it does not know.
-func (job *imageJob) appendLayer(tar []byte, record Provenance, created time.Time) error {
+func (job *imageJob) appendLayer(top *newLayer, record Provenance, created time.Time) error {
 	if n := len(job.manifest.Layers); n >= maxLayers {
 		return fmt.Errorf("%w of %d layers: the image has %d, and Docker cannot run one with more; squash some first", layer.ErrLimit, maxLayers, n)
 	}
@@ -33,7 +29,7 @@ func (job *imageJob) appendLayer(tar []byte, record Provenance, created time.Tim
 	if err != nil {
 		return err
 	}
-	top := &newLayer{tar: tar, gzip: deflate.Gzip(tar), mediaType: types.OCILayer}
+	top.mediaType = types.OCILayer
 	if mediaType == types.DockerManifestSchema2 {
 		top.mediaType = types.DockerLayer
 	}
@@ -43,7 +39,7 @@ func (job *imageJob) appendLayer(tar []byte, record Provenance, created time.Tim
 	}
 
 	patched := &patchedImage{base: job.source, top: top}
-	if patched.config, err = job.editConfig(digestOf(tar), record, provenance, created); err != nil {
+	if patched.config, err = job.editConfig(top.diffID, record, provenance, created); err != nil {
 		return fmt.Errorf("config of %s: %w", record.Source, err)
 	}
 	raw, err := job.source.RawManifest()
@@ -52,12 +48,11 @@ func (job *imageJob) appendLayer(tar []byte, record Provenance, created time.Tim
 	}
 	manifest := parseObject(raw)
 	manifest.edit("config", func(desc object) { redescribe(desc, patched.config) })
-	manifest.append("layers", map[string]any{"mediaType": top.mediaType, "digest": digestOf(top.gzip), "size": len(top.gzip)})
+	manifest.append("layers", map[string]any{"mediaType": top.mediaType, "digest": top.digest, "size": len(top.gzip)})
 	manifest.edit("annotations", func(annotations object) {
 		delete(annotations.fields, sociIndexKey)
 		annotations.set(ProvenanceKey, provenance)
 	})
-	annotate(manifest, job.annotations)
 	if patched.manifest, err = manifest.bytes(); err != nil {
 		return fmt.Errorf("manifest %s: %w", record.Source, err)
 	}
@@ -103,72 +98,7 @@ func redescribe(desc object, content []byte) {
 	desc.edit("annotations", func(annotations object) { delete(annotations.fields, sociIndexKey) })
 }
 
-func annotate(manifest object, annotations map[string]string) {
-	manifest.edit("annotations", func(existing object) {
-		for key, value := range annotations {
-			existing.set(key, value)
-		}
-	})
-}
-
 func digestOf(content []byte) v1.Hash {
 	sum := sha256.Sum256(content)
 	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
-}
-
-// A newLayer is the v1.Layer that holds the changes.
-type newLayer struct {
-	tar, gzip []byte
-	mediaType types.MediaType
-}
-
-func (l *newLayer) Digest() (v1.Hash, error)            { return digestOf(l.gzip), nil }
-func (l *newLayer) DiffID() (v1.Hash, error)            { return digestOf(l.tar), nil }
-func (l *newLayer) Size() (int64, error)                { return int64(len(l.gzip)), nil }
-func (l *newLayer) MediaType() (types.MediaType, error) { return l.mediaType, nil }
-func (l *newLayer) Compressed() (io.ReadCloser, error) {
-	return io.NopCloser(bytes.NewReader(l.gzip)), nil
-}
-
-func (l *newLayer) Uncompressed() (io.ReadCloser, error) {
-	return io.NopCloser(bytes.NewReader(l.tar)), nil
-}
-
-// A patchedImage is a v1.Image that hands out its base's own layers, so that
-// whoever writes it can mount them.
-type patchedImage struct {
-	base             v1.Image
-	top              *newLayer
-	manifest, config []byte
-}
-
-func (i *patchedImage) MediaType() (types.MediaType, error) { return i.base.MediaType() }
-func (i *patchedImage) RawManifest() ([]byte, error)        { return i.manifest, nil }
-func (i *patchedImage) RawConfigFile() ([]byte, error)      { return i.config, nil }
-func (i *patchedImage) Manifest() (*v1.Manifest, error)     { return partial.Manifest(i) }
-func (i *patchedImage) ConfigFile() (*v1.ConfigFile, error) { return partial.ConfigFile(i) }
-func (i *patchedImage) Digest() (v1.Hash, error)            { return digestOf(i.manifest), nil }
-func (i *patchedImage) ConfigName() (v1.Hash, error)        { return digestOf(i.config), nil }
-func (i *patchedImage) Size() (int64, error)                { return int64(len(i.manifest)), nil }
-
-func (i *patchedImage) Layers() ([]v1.Layer, error) {
-	layers, err := i.base.Layers()
-	return append(layers[:len(layers):len(layers)], i.top), err
-}
-
-func (i *patchedImage) LayerByDigest(digest v1.Hash) (v1.Layer, error) {
-	switch digest {
-	case digestOf(i.top.gzip):
-		return i.top, nil
-	case digestOf(i.config):
-		return partial.ConfigLayer(i)
-	}
-	return i.base.LayerByDigest(digest)
-}
-
-func (i *patchedImage) LayerByDiffID(diffID v1.Hash) (v1.Layer, error) {
-	if diffID == digestOf(i.top.tar) {
-		return i.top, nil
-	}
-	return i.base.LayerByDiffID(diffID)
 }

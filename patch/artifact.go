@@ -65,7 +65,7 @@ func (p *Patcher) Files(ctx context.Context, artifact Artifact) (*layer.FS, erro
 		return job.report.Status == Carried
 	})
 	if len(jobs) == 0 {
-		return nil, others.missing()
+		return nil, others.Missing()
 	}
 	usual := slices.IndexFunc(jobs, func(job *imageJob) bool { return strings.HasPrefix(job.report.Platform, "linux/amd64") })
 	return p.open(ctx, jobs[max(usual, 0)])

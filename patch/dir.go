@@ -23,7 +23,7 @@ func (p *Patcher) Dir(ctx context.Context, path string) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := report.conclude(); err != nil || p.opts.DryRun {
+	if err := p.conclude(report); err != nil || p.opts.DryRun {
 		return report, err
 	}
 	if err := dir.Write(ctx, changes); err != nil {

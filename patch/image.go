@@ -22,26 +22,31 @@ func (p *Patcher) Image(ctx context.Context, img v1.Image) (v1.Image, *Report, e
 	if err != nil {
 		return nil, nil, err
 	}
-	job.annotations = p.opts.Annotations
 	if err := p.runJobs(ctx, []*imageJob{job}); err != nil {
 		return nil, nil, err
 	}
 	report := &Report{Images: []*ImageReport{job.report}}
-	if err := report.conclude(); err != nil {
+	if err := p.conclude(report); err != nil {
 		return nil, report, err
 	}
+	if job.result == nil {
+		return img, report, nil
+	}
+	if job.result.manifest, err = p.annotate(job.result.manifest, report); err != nil {
+		return nil, nil, err
+	}
+	job.report.NewDigest = digestOf(job.result.manifest).String()
 	return job.result, report, nil
 }
 
 // An imageJob is one image on its way through a Patcher.
 type imageJob struct {
-	source      v1.Image
-	manifest    *v1.Manifest
-	config      imageConfig
-	annotations map[string]string
-	unchosen    bool
+	source   v1.Image
+	manifest *v1.Manifest
+	config   imageConfig
+	unchosen bool
 
-	result v1.Image
+	result *patchedImage // nil if nothing changes
 	report *ImageReport
 }
 
@@ -65,7 +70,7 @@ func (p *Patcher) newJob(img v1.Image, platform *v1.Platform) (*imageJob, error)
 	if err != nil {
 		return nil, err
 	}
-	job := &imageJob{source: img, result: img, report: &ImageReport{Digest: digest.String()}}
+	job := &imageJob{source: img, report: &ImageReport{Digest: digest.String()}}
 	if job.manifest, err = img.Manifest(); err != nil {
 		return nil, err
 	}
@@ -188,7 +193,7 @@ func (p *Patcher) runJob(ctx context.Context, job *imageJob, fsys *layer.FS) err
 	if err != nil {
 		return err
 	}
-	return job.appendLayer(tar, record, p.opts.Created)
+	return job.appendLayer(&newLayer{compressedTar: p.layers.compress(tar), tar: tar}, record, p.opts.Created)
 }
 
 // importPath lists the directories that the config puts on Python's path.

@@ -30,14 +30,23 @@ func (p *Patcher) Index(ctx context.Context, idx v1.ImageIndex) (v1.ImageIndex, 
 	for _, leaf := range leaves {
 		report.Images = append(report.Images, leaf.report)
 	}
-	if err := report.conclude(); err != nil {
+	if err := p.conclude(report); err != nil {
 		return nil, report, err
 	}
 	if p.opts.DryRun {
 		return idx, report, nil
 	}
-	result, err := top.rebuild(p.opts.Annotations)
-	return result, report, err
+	result, err := top.rebuild()
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case result == nil:
+		return idx, report, nil
+	}
+	if result.manifest, err = p.annotate(result.manifest, report); err != nil {
+		return nil, nil, err
+	}
+	return result, report, nil
 }
 
 // An indexTree is an index and all below it.

@@ -36,6 +36,9 @@ type Options struct {
 	Sets []*rewrite.Set
 	// Skip turns rules off by name.
 	Skip []string
+	// AllowMissing lets rules find nothing to patch, while the others still apply.
+	// [Report.Missing] then has the error.
+	AllowMissing bool
 
 	// Platforms chooses the images of an index to patch. None means all.
 	// The others are carried over as they are, unless DropOthers is set.
@@ -47,8 +50,6 @@ type Options struct {
 
 	// Created dates a patched image. Zero keeps the image's own date.
 	Created time.Time
-	// Annotations are added to the top manifest, if anything changes.
-	Annotations map[string]string
 
 	// DryRun changes nothing, and puts a diff of the sources in the report.
 	DryRun bool
@@ -56,14 +57,17 @@ type Options struct {
 	Inventory bool
 }
 
-// A Patcher applies patch sets. It is safe for concurrent use.
+// A Patcher applies patch sets. It is safe for concurrent use, and quicker for
+// an image that is like one that it has patched lately.
 type Patcher struct {
-	opts  Options
-	rules []rewrite.Rule
-	memo  *memo
+	opts      Options
+	rules     []rewrite.Rule
+	memo      *memo
+	layers    *layerCache
+	annotator Annotator
 }
 
-// New returns a Patcher, or an error if Skip names no rule.
+// New returns a Patcher, or an error if Skip names something that is no rule, or leaves none.
 func New(opts Options) (*Patcher, error) {
 	if len(opts.Sets) == 0 {
 		opts.Sets = []*rewrite.Set{rewrite.Torch()}
@@ -71,7 +75,7 @@ func New(opts Options) (*Patcher, error) {
 	if opts.Scanner == nil {
 		opts.Scanner = layer.NewScanner(layer.Cache{}, 0)
 	}
-	p := &Patcher{opts: opts, memo: new(memo)}
+	p := &Patcher{opts: opts, memo: new(memo), layers: new(layerCache)}
 	var names []string
 	seen := map[string]bool{}
 	for _, set := range opts.Sets {
@@ -96,6 +100,9 @@ func New(opts Options) (*Patcher, error) {
 			return nil, fmt.Errorf("there is no rule %q to skip; did you mean %s?", name, near)
 		}
 		return nil, fmt.Errorf("there is no rule %q to skip; the rules are %s", name, strings.Join(names, ", "))
+	}
+	if len(p.rules) == 0 && len(opts.Skip) > 0 {
+		return nil, errors.New("every rule is skipped, so nothing would be patched")
 	}
 	return p, nil
 }

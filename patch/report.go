@@ -107,11 +107,13 @@ type Package struct {
 }
 
 // conclude sets Changed, and returns the error that the outcomes amount to.
-func (r *Report) conclude() error {
+func (p *Patcher) conclude(r *Report) error {
 	if err := r.conflicts(); err != nil {
 		return err
 	}
-	if err := r.missing(); err != nil {
+	// If none of the chosen platforms is there, those that are may need the patch.
+	allowed := p.opts.AllowMissing && (len(p.opts.Platforms) == 0 || slices.ContainsFunc(r.Images, (*ImageReport).searched))
+	if err := r.Missing(); err != nil && !allowed {
 		return err
 	}
 	r.Changed = slices.ContainsFunc(r.Images, func(image *ImageReport) bool { return image.Status == Patched || image.Status == Dropped })
@@ -138,13 +140,18 @@ func (r *Report) conflicts() error {
 	return errors.Join(errs...)
 }
 
-// missing fails for the rules that no image had a place for.
-func (r *Report) missing() error {
+// searched reports whether the rules were tried on the image.
+func (r *ImageReport) searched() bool {
+	return len(r.Outcomes)+len(r.Missing) > 0 || r.Status == Unchanged
+}
+
+// Missing returns an ErrMissing for the rules that no image had a place for, if there are any.
+func (r *Report) Missing() error {
 	var searched int
 	var everywhere []Missing
 	var others []string
 	for _, image := range r.Images {
-		if len(image.Outcomes)+len(image.Missing) == 0 && image.Status != Unchanged {
+		if !image.searched() {
 			others = append(others, strings.TrimSpace(image.Platform+" ("+image.Reason+")"))
 			continue
 		}

@@ -96,7 +96,7 @@ func (r *run) readRecords(ctx context.Context, t *Tag, subject v1.Descriptor) (_
 	}
 	for _, guess := range append(guesses, stamp{}) {
 		guess.Source = subject.Digest
-		_, err := r.Destination.Head(ctx, t.entry.To.digest(newRecord(subject, guess).digest()))
+		_, err := r.Destination.Head(ctx, t.entry.To.digest(digestOf(newRecord(subject, guess))))
 		if !errors.Is(err, store.ErrNotFound) {
 			return guess, err == nil, err
 		}

@@ -135,7 +135,7 @@ func (e *entry) loadPatches(dir string, loaded map[string]*rewrite.Set) (err err
 		e.Patches = []string{"torch"}
 	}
 	// What is not patched is not served.
-	e.options = patch.Options{Skip: e.Skip, DropOthers: true}
+	e.options = patch.Options{Skip: e.Skip, AllowMissing: e.CopyIfMissing, DropOthers: true}
 	for _, p := range e.Platforms {
 		e.options.Platforms = append(e.options.Platforms, p.Platform)
 	}

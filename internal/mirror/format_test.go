@@ -78,14 +78,14 @@ func TestRecordsVersion1(t *testing.T) {
 		{Source: subject.Digest, Recipe: "abc"}:                `,\"recipe\":\"abc\"}"}}`,
 		{Source: subject.Digest, Recipe: "abc", Missing: true}: `,\"recipe\":\"abc\",\"missing\":true}"}}`,
 	} {
-		equal(t, "record", string(newRecord(subject, s).rawManifest), recordStartVersion1+end)
+		equal(t, "record", string(newRecord(subject, s)), recordStartVersion1+end)
 	}
 }
 
 func TestRecipeVersion1(t *testing.T) {
 	set := &rewrite.Set{Name: "empty"}
 	opts := patch.Options{Sets: []*rewrite.Set{set}, Skip: []string{"b", "a", "b"}, Platforms: []v1.Platform{{OS: "linux", Architecture: "arm64"}}}
-	equal(t, "recipe", recipeOf(opts), rawManifest(`[["`+set.Fingerprint()+`"],["a","b"],["linux/arm64"]]`).digest().Hex)
+	equal(t, "recipe", recipeOf(opts), digestOf([]byte(`[["`+set.Fingerprint()+`"],["a","b"],["linux/arm64"]]`)).Hex)
 }
 
 func TestShardsVersion1(t *testing.T) {

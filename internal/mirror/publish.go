@@ -42,7 +42,11 @@ func (r *run) publish(ctx context.Context, t *Tag, res result) error {
 func (r *run) writeRecords(ctx context.Context, t *Tag, subject v1.Descriptor, s stamp) {
 	for _, s := range []stamp{{Source: s.Source}, {Source: s.Source, Recipe: s.Recipe, Missing: s.Missing}} {
 		rec := newRecord(subject, s)
-		if err := r.commit(ctx, t.entry.To.digest(rec.digest()), rec, nil); err != nil {
+		artifact, err := partial.CompressedToImage(rec)
+		if err == nil {
+			err = r.commit(ctx, t.entry.To.digest(digestOf(rec)), artifact, nil)
+		}
+		if err != nil {
 			zerolog.Ctx(ctx).Warn().Str("image", t.Destination()).Err(err).
 				Msg("cannot store a record: the next run scans this image again, and replacing it may take overwrite: true")
 			return

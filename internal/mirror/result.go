@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/patch"
-	"github.com/layerpatch/layerpatch/rewrite"
 )
 
 // A result is what a group's tags are to point at.
@@ -38,63 +39,35 @@ func (j *job) result(ctx context.Context, opened store.Artifact) (res result, er
 	}
 	defer j.patching.Release(1)
 
-	err = j.apply(ctx, opened, &res, nil)
-	if !errors.Is(err, patch.ErrMissing) || res.report == nil {
-		return res, err
-	}
-	searched := slices.ContainsFunc(res.report.Images, func(image *patch.ImageReport) bool { return len(image.Missing) > 0 })
-	switch {
-	case !searched && len(e.Platforms) > 0:
-		return res, err // the platforms that it does have may need the patch
-	case !e.CopyIfMissing:
-		return res, fmt.Errorf("%w; to mirror such images too, add copy-if-missing: true", err)
-	}
-	res.stamp.Missing, err = true, nil
-	if searched { // the rules that did find their package still apply, and so do the platforms
-		err = j.apply(ctx, opened, &res, idleRules(res.report))
-	}
+	err = j.apply(ctx, &res)
 	return res, err
 }
 
-// apply runs the entry's rules, but for some, and fills in res.
-func (j *job) apply(ctx context.Context, source store.Artifact, res *result, without []string) error {
-	blank := res.stamp
-	blank.Seal = blank.blankSeal()
-	opts := j.lead.entry.options
-	opts.Scanner, opts.Annotations, opts.Skip = j.scanner, blank.annotations(), slices.Concat(opts.Skip, without)
-	patcher, err := patch.New(opts)
-	if err != nil {
-		return err
+// apply runs the entry's rules on res.artifact, and fills in the rest of res.
+func (j *job) apply(ctx context.Context, res *result) error {
+	e := j.lead.entry
+	stampFor := func(report *patch.Report) stamp {
+		s := res.stamp
+		s.Missing = report.Missing() != nil
+		return s
 	}
-	patched, report, err := patcher.Apply(ctx, source)
-	if res.report = report; err != nil || !report.Changed {
-		return err
-	}
-	if res.artifact, err = res.stamp.seal(patched); err != nil {
-		return err
-	}
-	for _, image := range report.Images {
-		if image.Status == patch.Patched {
-			res.status = Patched
+	patched, report, err := j.patchers[e].Annotating(func(report *patch.Report, digestWith func(map[string]string) v1.Hash) map[string]string {
+		return stampFor(report).sealed(digestWith)
+	}).Apply(ctx, res.artifact)
+	if res.report = report; err != nil {
+		if errors.Is(err, patch.ErrMissing) && report != nil && e.copyWouldHelp(report) {
+			return fmt.Errorf("%w; to mirror such images too, add copy-if-missing: true", err)
 		}
+		return err
 	}
-	if sealed, ok := res.artifact.(imageWith); ok {
-		report.Images[0].NewDigest = sealed.digest().String()
+	res.artifact, res.stamp = patched, stampFor(report)
+	if slices.ContainsFunc(report.Images, func(image *patch.ImageReport) bool { return image.Status == patch.Patched }) {
+		res.status = Patched
 	}
 	return nil
 }
 
-// idleRules names the rules that missed their package in some image, and changed nothing in any.
-func idleRules(report *patch.Report) []string {
-	var idle []string
-	applied := map[string]bool{}
-	for _, image := range report.Images {
-		for _, missing := range image.Missing {
-			idle = append(idle, missing.Rule)
-		}
-		for _, o := range image.Outcomes {
-			applied[o.Rule] = applied[o.Rule] || o.Outcome == rewrite.Applied
-		}
-	}
-	return slices.DeleteFunc(idle, func(rule string) bool { return applied[rule] })
+// copyWouldHelp reports whether what is missing is a package, and not the entry's platforms.
+func (e *entry) copyWouldHelp(report *patch.Report) bool {
+	return len(e.Platforms) == 0 || slices.ContainsFunc(report.Images, func(image *patch.ImageReport) bool { return len(image.Missing) > 0 })
 }

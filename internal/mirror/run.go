@@ -11,6 +11,7 @@ import (
 
 	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/patch"
 )
 
 // DefaultJobs is how many images are patched at once unless Options say otherwise.
@@ -35,7 +36,7 @@ type Options struct {
 
 type run struct {
 	Options
-	scanner  *layer.Scanner
+	patchers map[*entry]*patch.Patcher
 	patching *semaphore.Weighted
 	// relays are those of failed tags, and stay open: one may be uploading a layer that other tags need.
 	relays []*store.Destination
@@ -60,7 +61,11 @@ func (r *run) closeRelays() {
 func (c *Config) Run(ctx context.Context, opts Options) ([]*Tag, error) {
 	cache, discard := usableCache(ctx, opts.Cache)
 	defer discard()
-	r := &run{Options: opts, scanner: layer.NewScanner(cache, opts.Jobs), patching: semaphore.NewWeighted(int64(cmp.Or(opts.Jobs, DefaultJobs)))}
+	patchers, err := c.patchers(layer.NewScanner(cache, opts.Jobs))
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Options: opts, patchers: patchers, patching: semaphore.NewWeighted(int64(cmp.Or(opts.Jobs, DefaultJobs)))}
 	defer r.closeRelays()
 
 	tags, err := r.plan(ctx, c.entries)
@@ -74,6 +79,19 @@ func (c *Config) Run(ctx context.Context, opts Options) ([]*Tag, error) {
 	})
 	each(ctx, groupsOf(tags), func(_ int, g group) { r.work(ctx, g) })
 	return slices.DeleteFunc(tags, func(t *Tag) bool { return t.elsewhere }), context.Cause(ctx)
+}
+
+// patchers returns one Patcher for each entry, so that a tag gains from the work on those before it.
+func (c *Config) patchers(scanner *layer.Scanner) (_ map[*entry]*patch.Patcher, err error) {
+	patchers := map[*entry]*patch.Patcher{}
+	for _, e := range c.entries {
+		opts := e.options
+		opts.Scanner = scanner
+		if patchers[e], err = patch.New(opts); err != nil {
+			return nil, err
+		}
+	}
+	return patchers, nil
 }
 
 func withStatus(tags []*Tag, status Status) []*Tag {

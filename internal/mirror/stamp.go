@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-
-	"github.com/layerpatch/layerpatch/internal/store"
 )
 
 // stampKey is the annotation that holds a stamp.
@@ -46,53 +44,18 @@ func readStamp(raw []byte) (s stamp, ok bool) {
 	if json.Unmarshal(raw, &manifest) != nil || json.Unmarshal([]byte(manifest.Annotations[stampKey]), &s) != nil {
 		return stamp{}, false
 	}
-	blank := rawManifest(bytes.Replace(raw, []byte(s.Seal), []byte(s.blankSeal()), 1))
-	return s, s.Version == stampVersion && blank.digest().Hex == s.Seal
+	blank := bytes.Replace(raw, []byte(s.Seal), []byte(s.blankSeal()), 1)
+	return s, s.Version == stampVersion && digestOf(blank).Hex == s.Seal
 }
 
-// seal fills in the blank seal of a result that was annotated with s.
-func (s stamp) seal(result store.Artifact) (store.Artifact, error) {
-	raw, err := result.RawManifest()
-	if err != nil {
-		return nil, err
-	}
-	sealed := rawManifest(bytes.Replace(raw, []byte(s.blankSeal()), []byte(rawManifest(raw).digest().Hex), 1))
-	if idx, ok := result.(v1.ImageIndex); ok {
-		return indexWith{sealed, restOfIndex{idx}}, nil
-	}
-	return imageWith{sealed, restOfImage{result.(v1.Image)}}, nil
+// sealed returns the annotations that put s on a manifest. digestWith is as for a patch.Annotator.
+func (s stamp) sealed(digestWith func(map[string]string) v1.Hash) map[string]string {
+	s.Seal = s.blankSeal()
+	s.Seal = digestWith(s.annotations()).Hex
+	return s.annotations()
 }
 
-// An imageWith or indexWith has another manifest, as far as a store.Destination
-// looks. The rest is embedded one level deeper, so that the manifest's methods win.
-type (
-	imageWith struct {
-		rawManifest
-		restOfImage
-	}
-	indexWith struct {
-		rawManifest
-		restOfIndex
-	}
-	restOfImage struct{ v1.Image }
-	restOfIndex struct{ index }
-	index       = v1.ImageIndex // as a field, ImageIndex would hide the method of that name
-)
-
-// Layer passes on an entry that is neither an image nor an index. The indexes of patch and store all have it.
-func (x indexWith) Layer(digest v1.Hash) (v1.Layer, error) {
-	return x.index.(interface {
-		Layer(v1.Hash) (v1.Layer, error)
-	}).Layer(digest)
-}
-
-type rawManifest []byte
-
-func (m rawManifest) digest() v1.Hash {
-	sum := sha256.Sum256(m)
+func digestOf(content []byte) v1.Hash {
+	sum := sha256.Sum256(content)
 	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
 }
-
-func (m rawManifest) RawManifest() ([]byte, error) { return m, nil }
-func (m rawManifest) Digest() (v1.Hash, error)     { return m.digest(), nil }
-func (m rawManifest) Size() (int64, error)         { return int64(len(m)), nil }
