@@ -42,30 +42,31 @@ func errNeither(artifact Artifact) error {
 // chosen platform: linux/amd64 if several are, and otherwise the first.
 func (p *Patcher) Files(ctx context.Context, artifact Artifact) (*layer.FS, error) {
 	var jobs []*imageJob
+	var report Report
 	switch artifact := artifact.(type) {
 	case v1.ImageIndex:
 		top, err := p.readIndex(ctx, artifact, new(atomic.Int64))
 		if err != nil {
 			return nil, err
 		}
-		jobs = jobsOf(top.leaves())
+		leaves := top.leaves()
+		jobs, report.Images = jobsOf(leaves), reportsOf(leaves)
 	case v1.Image:
 		job, err := p.newJob(artifact, nil)
 		if err != nil {
 			return nil, err
 		}
-		jobs = append(jobs, job)
+		jobs, report.Images = []*imageJob{job}, []*ImageReport{job.report}
 	default:
 		return nil, errNeither(artifact)
 	}
 
-	var others Report
-	jobs = slices.DeleteFunc(jobs, func(job *imageJob) bool {
-		others.Images = append(others.Images, job.report)
-		return job.report.Status == Carried
-	})
+	jobs = slices.DeleteFunc(jobs, func(job *imageJob) bool { return job.report.Status == Carried })
 	if len(jobs) == 0 {
-		return nil, others.Missing()
+		return nil, report.Missing()
+	}
+	if err := p.absentPlatforms(report.Images); err != nil && !p.opts.AllowAbsentPlatforms {
+		return nil, err
 	}
 	usual := slices.IndexFunc(jobs, func(job *imageJob) bool { return strings.HasPrefix(job.report.Platform, "linux/amd64") })
 	return p.open(ctx, jobs[max(usual, 0)])

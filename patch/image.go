@@ -44,7 +44,6 @@ type imageJob struct {
 	source   v1.Image
 	manifest *v1.Manifest
 	config   imageConfig
-	unchosen bool
 
 	result *patchedImage // nil if nothing changes
 	report *ImageReport
@@ -63,6 +62,9 @@ type imageConfig struct {
 	} `json:"config"`
 }
 
+// unknownOS is how BuildKit marks an attestation.
+const unknownOS = "unknown"
+
 // newJob reads an image's manifest and config. If the image is not one to
 // patch, the job's report says why. The platform is the index's word for it, or nil.
 func (p *Patcher) newJob(img v1.Image, platform *v1.Platform) (*imageJob, error) {
@@ -74,7 +76,8 @@ func (p *Patcher) newJob(img v1.Image, platform *v1.Platform) (*imageJob, error)
 	if job.manifest, err = img.Manifest(); err != nil {
 		return nil, err
 	}
-	isImage := job.manifest.Config.MediaType.IsConfig() && job.manifest.ArtifactType == ""
+	// Runtimes run an image whatever its artifactType says.
+	isImage := job.manifest.Config.MediaType.IsConfig() && !slices.ContainsFunc(job.manifest.Layers, isNoFileSystem)
 	if isImage {
 		raw, err := img.RawConfigFile()
 		if err != nil {
@@ -90,13 +93,16 @@ func (p *Patcher) newJob(img v1.Image, platform *v1.Platform) (*imageJob, error)
 	if platform != nil {
 		job.report.Platform = platform.String()
 	}
+	if isImage && platform.OS != unknownOS {
+		job.report.platform = platform
+	}
 	switch {
-	case !isImage || platform.OS == "unknown" || slices.ContainsFunc(job.manifest.Layers, isNoFileSystem):
-		job.report.Reason = "not a container image"
-	case !p.chooses(*platform):
-		job.report.Reason, job.unchosen = "platform not chosen", true
+	case job.report.platform == nil:
+		job.report.Reason = reasonNoImage
+	case !p.Chooses(*platform):
+		job.report.Reason = reasonUnchosen
 	case platform.OS == "windows":
-		job.report.Reason = "a Windows image"
+		job.report.Reason = reasonWindows
 	default:
 		job.report.Earlier = readProvenance(job.config.Config.Labels[ProvenanceKey])
 		return job, nil
@@ -111,14 +117,6 @@ func (p *Patcher) newJob(img v1.Image, platform *v1.Platform) (*imageJob, error)
 func isNoFileSystem(desc v1.Descriptor) bool {
 	return desc.MediaType != "" && !strings.Contains(string(desc.MediaType), "tar") && !desc.MediaType.IsLayer() && desc.MediaType != types.MediaType("application/octet-stream") ||
 		desc.Annotations["containerd.io/snapshot/nydus-bootstrap"] != ""
-}
-
-func (p *Patcher) chooses(platform v1.Platform) bool {
-	// arm64 and arm64/v8 are one platform, as are amd64 and amd64/v1.
-	if baseline := map[string]string{"arm64": "v8", "amd64": "v1"}; platform.Variant == "" {
-		platform.Variant = baseline[platform.Architecture]
-	}
-	return len(p.opts.Platforms) == 0 || slices.ContainsFunc(p.opts.Platforms, platform.Satisfies)
 }
 
 // imagesAtOnce bounds the memory that a wide index takes.

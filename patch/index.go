@@ -26,10 +26,7 @@ func (p *Patcher) Index(ctx context.Context, idx v1.ImageIndex) (v1.ImageIndex, 
 		return nil, nil, err
 	}
 	p.dropStale(leaves)
-	report := &Report{}
-	for _, leaf := range leaves {
-		report.Images = append(report.Images, leaf.report)
-	}
+	report := &Report{Images: reportsOf(leaves)}
 	if err := p.conclude(report); err != nil {
 		return nil, report, err
 	}
@@ -59,7 +56,7 @@ type indexTree struct {
 type member struct {
 	desc   v1.Descriptor
 	index  *indexTree
-	job    *imageJob // if the leaf has an image's manifest
+	job    *imageJob // if the leaf has an image's manifest, and that was read
 	report *ImageReport
 }
 
@@ -86,6 +83,11 @@ func (p *Patcher) readIndex(ctx context.Context, idx v1.ImageIndex, members *ato
 }
 
 func (p *Patcher) readMember(ctx context.Context, idx v1.ImageIndex, m *member, members *atomic.Int64) error {
+	m.report = &ImageReport{Digest: m.desc.Digest.String(), Status: Carried, Reason: reasonNoImage}
+	platform := m.platform()
+	if platform != nil {
+		m.report.Platform = platform.String()
+	}
 	switch {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
@@ -95,19 +97,22 @@ func (p *Patcher) readMember(ctx context.Context, idx v1.ImageIndex, m *member, 
 			m.index, err = p.readIndex(ctx, nested, members)
 		}
 		return err
+	// What the index says is enough for these two, which a partial copy of it lacks.
+	case platform != nil && platform.OS == unknownOS && len(m.describes()) > 0:
+	case platform != nil && platform.OS != unknownOS && !p.Chooses(*platform):
+		m.report.Reason, m.report.platform = reasonUnchosen, platform
 	case m.desc.MediaType.IsImage():
 		img, err := idx.Image(m.desc.Digest)
 		if err != nil {
 			return err
 		}
-		if m.job, err = p.newJob(img, m.desc.Platform); err == nil {
+		if m.job, err = p.newJob(img, platform); err == nil {
 			m.report = m.job.report
 		}
 		return err
 	case m.desc.MediaType.IsSchema1():
 		return fmt.Errorf("%s is in Docker's schema 1, which cannot be patched; convert it with skopeo copy --format v2s2", m.desc.Digest)
 	}
-	m.report = &ImageReport{Digest: m.desc.Digest.String(), Status: Carried, Reason: "not a container image"}
 	return nil
 }
 
@@ -133,11 +138,19 @@ func jobsOf(leaves []*member) []*imageJob {
 	return jobs
 }
 
+func reportsOf(leaves []*member) []*ImageReport {
+	var reports []*ImageReport
+	for _, leaf := range leaves {
+		reports = append(reports, leaf.report)
+	}
+	return reports
+}
+
 // dropStale marks the leaves that have no place in the new index.
 func (p *Patcher) dropStale(leaves []*member) {
 	gone := map[string]bool{} // digests, and the platforms of the patched images
 	for _, leaf := range leaves {
-		if p.opts.DropOthers && leaf.job != nil && leaf.job.unchosen {
+		if p.opts.DropOthers && leaf.report.Reason == reasonUnchosen {
 			leaf.report.Status = Dropped
 		}
 		if leaf.report.Status == Patched || leaf.report.Status == Dropped {
@@ -183,6 +196,22 @@ func (m *member) describes() []string {
 func (m *member) isNydus() bool {
 	return strings.Contains(m.desc.ArtifactType, "nydus") ||
 		m.desc.Platform != nil && slices.Contains(m.desc.Platform.OSFeatures, "nydus.remoteimage.v1")
+}
+
+// platform returns the index's word for the member's platform, if it has one.
+func (m *member) platform() *v1.Platform {
+	if m.desc.Platform == nil || m.desc.Platform.OS == "" {
+		return nil
+	}
+	return m.desc.Platform
+}
+
+// dropped reports whether a leaf is dropped, or all that an index had.
+func (m *member) dropped() bool {
+	if m.index == nil {
+		return m.report.Status == Dropped
+	}
+	return len(m.index.members) > 0 && !slices.ContainsFunc(m.index.members, func(inner *member) bool { return !inner.dropped() })
 }
 
 func (m *member) architecture() string {

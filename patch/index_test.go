@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -114,5 +115,88 @@ func TestPlatformsShareTheScanOfALayer(t *testing.T) {
 	idx := testimage.Index(must(mutate.AppendLayers(testimage.ImageFor("linux/amd64"), shared)), must(mutate.AppendLayers(testimage.ImageFor("linux/arm64"), shared)))
 	if _, _, err := patcher().Index(t.Context(), idx); err != nil || shared.reads.Load() != 1 {
 		t.Errorf("%d reads, %v", shared.reads.Load(), err)
+	}
+}
+
+func choosing(opts patch.Options, platforms ...string) *patch.Patcher {
+	for _, platform := range platforms {
+		opts.Platforms = append(opts.Platforms, *must(v1.ParsePlatform(platform)))
+	}
+	return must(patch.New(opts))
+}
+
+func torchFor(platform string) v1.Image { return testimage.ImageFor(platform, testimage.Torch(site)) }
+
+func TestAPlatformMayBeSpeltAsByUname(t *testing.T) {
+	idx := testimage.Index(torchFor("linux/amd64"), torchFor("linux/arm64"))
+	for _, amd64 := range []string{"linux/x86_64", "linux/x86-64"} {
+		_, report, err := choosing(patch.Options{}, amd64, "linux/aarch64").Index(t.Context(), idx)
+		if err != nil || !slices.Equal(statuses(report), []patch.Status{patch.Patched, patch.Patched}) {
+			t.Errorf("%s: got %v, %v", amd64, statuses(report), err)
+		}
+	}
+}
+
+func TestAChosenPlatformThatIsAbsentIsAnError(t *testing.T) {
+	idx := testimage.Index(torchFor("linux/amd64"), torchFor("linux/arm64"))
+	strict := choosing(patch.Options{}, "linux/amd64", "linux/arm46")
+	_, _, errApply := strict.Apply(t.Context(), idx)
+	_, errFiles := strict.Files(t.Context(), idx)
+	_, report, err := choosing(patch.Options{AllowAbsentPlatforms: true}, "linux/amd64", "linux/arm46").Apply(t.Context(), idx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, err := range []error{errApply, errFiles, report.AbsentPlatforms()} {
+		if !errors.Is(err, patch.ErrMissing) || !strings.Contains(err.Error(), "linux/arm46, only for linux/amd64, linux/arm64") {
+			t.Errorf("got %v", err)
+		}
+	}
+	if _, _, err := choosing(patch.Options{AllowAbsentPlatforms: true, AllowMissing: true}, "linux/arm46").Apply(t.Context(), idx); !errors.Is(err, patch.ErrMissing) {
+		t.Errorf("with none of the platforms: %v", err)
+	}
+}
+
+// A sparseIndex has only one of the images that it lists.
+type sparseIndex struct {
+	wholeIndex
+	only v1.Hash
+}
+
+type wholeIndex = v1.ImageIndex // as a field, ImageIndex would hide the method of that name
+
+func (x sparseIndex) Image(digest v1.Hash) (v1.Image, error) {
+	if digest != x.only {
+		return nil, errors.New("not in this copy")
+	}
+	return x.wholeIndex.Image(digest)
+}
+
+func TestWhatIsNotChosenIsNotRead(t *testing.T) {
+	amd64, arm64 := torchFor("linux/amd64"), torchFor("linux/arm64")
+	idx := sparseIndex{mutate.AppendManifests(empty.Index,
+		entry(arm64, "linux/arm64"),
+		entry(artifact("about arm64"), "unknown/unknown", "vnd.docker.reference.digest", must(arm64.Digest()).String()),
+		entry(amd64, "linux/amd64"),
+		entry(artifact("about amd64"), "unknown/unknown", "vnd.docker.reference.digest", must(amd64.Digest()).String()),
+	), must(amd64.Digest())}
+	for drop, other := range map[bool]patch.Status{false: patch.Carried, true: patch.Dropped} {
+		_, report, err := choosing(patch.Options{DropOthers: drop}, "linux/amd64").Index(t.Context(), idx)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := statuses(report); !slices.Equal(got, []patch.Status{other, other, patch.Patched, patch.Dropped}) {
+			t.Errorf("DropOthers %t: got %v", drop, got)
+		}
+	}
+}
+
+func TestANestedIndexWithNothingLeftIsDropped(t *testing.T) {
+	idx := mutate.AppendManifests(testimage.Index(torchFor("linux/amd64")), mutate.IndexAddendum{Add: testimage.Index(torchFor("linux/arm64"))})
+	patched, _, err := choosing(patch.Options{DropOthers: true}, "linux/amd64").Index(t.Context(), idx)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(must(patched.IndexManifest()).Manifests) != 1 {
+		t.Errorf("the index is %s", must(patched.RawManifest()))
 	}
 }

@@ -26,7 +26,7 @@ import (
 var (
 	// ErrConflict means that a rule met code that it cannot patch.
 	ErrConflict = errors.New("conflict")
-	// ErrMissing means that what a rule patches is nowhere in the image.
+	// ErrMissing means that what a rule patches is nowhere in the image, or a chosen platform in the index.
 	ErrMissing = errors.New("nothing to patch")
 )
 
@@ -44,6 +44,9 @@ type Options struct {
 	// The others are carried over as they are, unless DropOthers is set.
 	Platforms  []v1.Platform
 	DropOthers bool
+	// AllowAbsentPlatforms lets the source lack some of Platforms, though not all.
+	// [Report.AbsentPlatforms] then has the error.
+	AllowAbsentPlatforms bool
 
 	// Scanner reads layers. Nil means one without a cache.
 	Scanner *layer.Scanner

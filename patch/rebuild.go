@@ -21,7 +21,7 @@ func (t *indexTree) rebuild() (*patchedIndex, error) {
 	rebuilt := &patchedIndex{base: t.source, images: map[v1.Hash]v1.Image{}, indexes: map[v1.Hash]v1.ImageIndex{}}
 	kept := []json.RawMessage{}
 	for i, m := range t.members {
-		if m.index == nil && m.report.Status == Dropped {
+		if m.dropped() {
 			continue
 		}
 		content, err := rebuilt.adopt(m)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -15,7 +17,12 @@ type Report struct {
 	Changed bool `json:"changed"`
 	// Images has the image, the directory, or each entry of the index.
 	Images []*ImageReport `json:"images"`
+
+	absent error
 }
+
+// AbsentPlatforms returns an ErrMissing for the chosen platforms that the source lacks, if there are any.
+func (r *Report) AbsentPlatforms() error { return r.absent }
 
 // A Status is what became of an image.
 type Status string
@@ -27,6 +34,13 @@ const (
 	Carried   Status = "carried"   // it is not one to patch, and stays as it is
 	Dropped   Status = "dropped"   // it is left out of the new index
 	Failed    Status = "conflict"  // a rule cannot be applied
+)
+
+// The reasons for which an entry is not patched, whatever its files are.
+const (
+	reasonNoImage  = "not a container image"
+	reasonUnchosen = "platform not chosen"
+	reasonWindows  = "a Windows image"
 )
 
 // An ImageReport is about one image.
@@ -49,6 +63,8 @@ type ImageReport struct {
 	// Earlier lists the patches that the image had already, oldest first.
 	Earlier      []Provenance  `json:"earlier,omitempty"`
 	Environments []Environment `json:"environments,omitempty"`
+
+	platform *v1.Platform // nil for what is no container image
 }
 
 // An Outcome is what one rule found in one installation.
@@ -115,6 +131,9 @@ func (p *Patcher) conclude(r *Report) error {
 	allowed := p.opts.AllowMissing && (len(p.opts.Platforms) == 0 || slices.ContainsFunc(r.Images, (*ImageReport).searched))
 	if err := r.Missing(); err != nil && !allowed {
 		return err
+	}
+	if r.absent = p.absentPlatforms(r.Images); r.absent != nil && !p.opts.AllowAbsentPlatforms {
+		return r.absent
 	}
 	r.Changed = slices.ContainsFunc(r.Images, func(image *ImageReport) bool { return image.Status == Patched || image.Status == Dropped })
 	return nil
