@@ -8,6 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/internal/store"
 )
@@ -25,7 +26,9 @@ const (
 	reasonMoved     = "the source has moved"
 	reasonPatches   = "the patches or platforms have changed"
 	reasonForeign   = "not written by the mirror"
-	reasonPlainCopy = "a plain copy, which stays as it is: patching it takes overwrite: true"
+	reasonPlainCopy = "a plain copy: if it needs a patch, it fails without overwrite: true"
+	reasonDenied    = "new tag, or access is denied: some registries deny a repository until it exists"
+	reasonDamaged   = "an image of its index is gone"
 )
 
 // check finds out whether a tag is up to date, from a HEAD of the source and the destination's manifest.
@@ -42,8 +45,11 @@ func (r *run) check(ctx context.Context, t *Tag) error {
 	switch {
 	case headErr != nil:
 		return headErr
-	// Many registries deny a repository that does not exist yet. If it does, the write finds out.
-	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrDenied) && !r.DryRun:
+	// Many registries deny a repository that does not exist yet. If it does, only the write finds out.
+	case errors.Is(err, store.ErrDenied) && r.DryRun:
+		t.Reason = reasonDenied
+		return nil
+	case errors.Is(err, store.ErrNotFound), errors.Is(err, store.ErrDenied):
 		t.Reason = reasonNew
 		return nil
 	case err != nil:
@@ -79,9 +85,49 @@ func (r *run) judge(ctx context.Context, t *Tag, current store.Artifact) error {
 	case found.Recipe != t.entry.recipe, found.Missing && !t.entry.CopyIfMissing:
 		t.Reason = reasonPatches
 	default:
+		err := r.findChildren(ctx, t.entry.To, current)
+		if errors.Is(err, store.ErrNotFound) {
+			t.Reason = reasonDamaged
+			return nil
+		} else if err != nil {
+			return err
+		}
 		t.Status, t.stamp = UpToDate, found
 	}
 	return nil
+}
+
+// childrenAtOnce takes a usual index, with its attestations, in one round trip.
+const childrenAtOnce = 16
+
+// findChildren fails with store.ErrNotFound if a manifest below an index is gone.
+// They have no tags, so a registry's clean-up may take them.
+func (r *run) findChildren(ctx context.Context, repo repository, artifact store.Artifact) error {
+	idx, ok := artifact.(v1.ImageIndex)
+	if !ok {
+		return nil
+	}
+	manifest, err := idx.IndexManifest()
+	if err != nil {
+		return err
+	}
+	var heads errgroup.Group
+	heads.SetLimit(childrenAtOnce)
+	for _, desc := range manifest.Manifests {
+		heads.Go(func() (err error) {
+			switch {
+			case desc.MediaType.IsImage():
+				_, err = r.Destination.Head(ctx, repo.digest(desc.Digest))
+			case desc.MediaType.IsIndex():
+				var nested v1.ImageIndex
+				if nested, err = idx.ImageIndex(desc.Digest); err == nil {
+					err = r.findChildren(ctx, repo, nested)
+				}
+			}
+			return err
+		})
+	}
+	return heads.Wait()
 }
 
 // readRecords returns what the records of an image say of it, if it has any.

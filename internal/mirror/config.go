@@ -134,8 +134,8 @@ func (e *entry) loadPatches(dir string, loaded map[string]*rewrite.Set) (err err
 	if len(e.Patches) == 0 {
 		e.Patches = []string{"torch"}
 	}
-	// What is not patched is not served.
-	e.options = patch.Options{Skip: e.Skip, AllowMissing: e.CopyIfMissing, DropOthers: true}
+	// What is not patched is not served. Old tags often have fewer platforms.
+	e.options = patch.Options{Skip: e.Skip, AllowMissing: e.CopyIfMissing, DropOthers: true, AllowAbsentPlatforms: true}
 	for _, p := range e.Platforms {
 		e.options.Platforms = append(e.options.Platforms, p.Platform)
 	}

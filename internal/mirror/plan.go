@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/fvbommel/sortorder"
+	"github.com/rs/zerolog"
 )
 
 // plan returns the tags of all entries, in the config's order. An entry that
@@ -23,7 +25,7 @@ func (r *run) plan(ctx context.Context, entries []*entry) ([]*Tag, error) {
 }
 
 func (e *entry) plan(ctx context.Context, listing func() ([]string, error)) (tags []*Tag) {
-	names, err := e.search(listing)
+	names, err := e.search(ctx, listing)
 	if err != nil {
 		whole := &Tag{entry: e, Status: Pending}
 		whole.fail(ctx, err)
@@ -44,13 +46,17 @@ func (e *entry) plan(ctx context.Context, listing func() ([]string, error)) (tag
 }
 
 // search returns the tags that the filters select.
-func (e *entry) search(listing func() ([]string, error)) ([]string, error) {
+func (e *entry) search(ctx context.Context, listing func() ([]string, error)) ([]string, error) {
 	if !e.Tags.searches() {
 		return nil, nil
 	}
 	all, err := listing()
 	if err != nil {
 		return nil, err
+	}
+	if doubtful := e.doubtfulResults(all); len(doubtful) > 0 {
+		zerolog.Ctx(ctx).Warn().Str("repository", e.From.Name()).Str("tags", strings.Join(doubtful, " ")).
+			Msg("left out: to-tag makes such names; if they are sources, put them under list")
 	}
 	selected := e.Tags.filter(slices.DeleteFunc(slices.Clone(all), e.isResult))
 	if len(selected) == 0 {
@@ -62,6 +68,19 @@ func (e *entry) search(listing func() ([]string, error)) ([]string, error) {
 // isResult keeps a run within one repository from patching the last one's results.
 func (e *entry) isResult(tag string) bool {
 	return slices.ContainsFunc(e.neighbours, func(t template) bool { _, ok := t.invert(tag); return ok })
+}
+
+// doubtfulResults returns the tags that are left out for their names alone: no tag is there that they could be made from.
+func (e *entry) doubtfulResults(all []string) []string {
+	explained := map[string]bool{}
+	for _, t := range e.neighbours {
+		for _, source := range all {
+			explained[t.expand(source)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(all), func(tag string) bool {
+		return explained[tag] || !e.isResult(tag) || !e.Tags.passes(tag) || slices.Contains(e.Tags.List, tagName(tag))
+	})
 }
 
 // resolveClaims sees to it that each destination tag has one source. Entries may overlap if they agree.

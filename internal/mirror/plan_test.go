@@ -86,3 +86,21 @@ func TestATagThatTheTemplateMakesTooLongFailsAlone(t *testing.T) {
 		t.Errorf("statuses = %v", got)
 	}
 }
+
+func TestANumberWithoutADotIsNewestOnlyAmongItsLike(t *testing.T) {
+	equal(t, "with versions", strings.Join(newest([]string{"8314502", "2.10.0", "20260101-cuda12.8", "v2.9"}, 3), " "), "2.10.0 v2.9")
+	equal(t, "alone", strings.Join(newest([]string{"9", "latest", "10"}, 1), " "), "10")
+}
+
+func TestASourceThatIsNamedLikeAResultIsLogged(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:1", torchImage("a"))
+	r.src.push(t, "app:v2", torchImage("b"))
+	const entry = "{from: SRC/app, to: SRC/app, to-tag: 'v{{tag}}'"
+	r.run(entry + "}").want(statuses{"v1": Patched})
+	_, log := r.logged(entry + "}")
+	equal(t, "v2 alone is logged", strings.Contains(log, `"tags":"v2"`), true)
+	tags, log := r.logged(entry + ", tags: {list: [v2], include: [.]}}")
+	equal(t, "tags, with v2 listed", len(tags), 2)
+	equal(t, "logged, with v2 listed", strings.Contains(log, "left out"), false)
+}

@@ -26,7 +26,7 @@ func (r *run) publish(ctx context.Context, t *Tag, res result) error {
 		}
 		r.writeRecords(ctx, t, *desc, res.stamp)
 	}
-	if desc.Digest == t.Digest {
+	if desc.Digest == t.Digest && t.Reason != reasonDamaged {
 		t.Status, t.Reason = UpToDate, ""
 		return nil
 	}

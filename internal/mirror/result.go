@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/rs/zerolog"
 
 	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/patch"
@@ -31,7 +32,7 @@ func (j *job) result(ctx context.Context, opened store.Artifact) (res result, er
 		}
 		return res, nil
 	}
-	if res.stamp.Anchor, err = anchorOf(opened); err != nil {
+	if res.stamp.Anchor, err = anchorOf(opened, j.patchers[e]); err != nil {
 		return res, err
 	}
 	if err := j.patching.Acquire(ctx, 1); err != nil {
@@ -59,6 +60,9 @@ func (j *job) apply(ctx context.Context, res *result) error {
 			return fmt.Errorf("%w; to mirror such images too, add copy-if-missing: true", err)
 		}
 		return err
+	}
+	if err := report.AbsentPlatforms(); err != nil {
+		zerolog.Ctx(ctx).Warn().Str("image", j.lead.Source()).Err(err).Msg("mirrored without some of its entry's platforms")
 	}
 	res.artifact, res.stamp = patched, stampFor(report)
 	if slices.ContainsFunc(report.Images, func(image *patch.ImageReport) bool { return image.Status == patch.Patched }) {

@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/registry"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/rs/zerolog"
 
 	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/internal/testimage"
@@ -158,6 +159,15 @@ func (r *rig) try(ctx context.Context, opts Options, entries ...string) ([]*Tag,
 		s.mu.Unlock()
 	}
 	return config.Run(ctx, opts)
+}
+
+// logged returns a run's tags and its log.
+func (r *rig) logged(entries ...string) ([]*Tag, string) {
+	r.Helper()
+	var text strings.Builder
+	tags, err := r.try(zerolog.New(zerolog.SyncWriter(&text)).WithContext(r.Context()), Options{}, entries...)
+	must(r.T, err)
+	return tags, text.String()
 }
 
 // outcome is a run's tags, by their names in the destination.

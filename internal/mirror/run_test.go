@@ -184,7 +184,10 @@ func TestADryRunReadsNoLayerAndWritesNothing(t *testing.T) {
 	r.src.push(t, "app:new", torchImage("b"))
 	r.src.push(t, "app:theirs", torchImage("c"))
 	r.dst.push(t, "app:theirs", plainImage("d"))
-	r.runWith(Options{DryRun: true}, app("")).want(statuses{"done": UpToDate, "new": Pending, "theirs": Failed})
+	r.src.push(t, "app:copy", torchImage("e"))
+	r.dst.push(t, "app:copy", torchImage("e"))
+	tags := r.runWith(Options{DryRun: true}, app("")).want(statuses{"done": UpToDate, "new": Pending, "theirs": Failed, "copy": Pending})
+	equal(t, "the plan says that a plain copy may fail", strings.Contains(tags["copy"].Reason, "fails"), true)
 	r.wantIdle()
 }
 
@@ -242,6 +245,8 @@ func TestARepositoryThatIsDeniedUntilItExists(t *testing.T) {
 		}
 		return 0
 	})
+	planned := r.runWith(Options{DryRun: true}, app("")).want(statuses{"new": Pending, "theirs": Pending})
+	equal(t, "reason", planned["new"].Reason, reasonDenied)
 	r.run(app("")).want(statuses{"new": Patched, "theirs": Failed})
 	equal(t, "theirs", r.dst.digests(t)["theirs"], digest(t, plainImage("c")))
 }
@@ -282,4 +287,34 @@ func TestAnUploadOutlivesTheTagThatBeganIt(t *testing.T) {
 	equal(t, "patched tags", len(withStatus(tags, Patched)), 1)
 	equal(t, "uploads", r.dst.count("PUT", shared), 1)
 	equal(t, "reads", r.src.count("GET", shared), 1)
+}
+
+func TestNoDestinationTakesItsResultFromAnother(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:1", torchImage("a"))
+	r.run(app(""))
+	r.dst.intercept(func(req *http.Request) int {
+		if strings.HasPrefix(req.URL.Path, "/v2/app/") && req.URL.Path != "/v2/app/manifests/1" {
+			return http.StatusNotFound
+		}
+		return 0
+	})
+	r.run(app(""), "{from: SRC/app, to: DST/second, to-tag: b}", "{from: SRC/app, to: DST/third, to-tag: c}").
+		want(statuses{"1": UpToDate, "b": Patched, "c": Patched})
+	equal(t, "pulls of the source", r.src.count("GET", "/manifests/"), 1)
+}
+
+func TestATagNeedsOnlyTheChosenPlatformsThatItHas(t *testing.T) {
+	r := newRig(t)
+	s390x := testimage.ImageFor("linux/s390x", testimage.Torch(site))
+	r.src.push(t, "app:1", testimage.Index(s390x, torchImage("a")))
+	r.src.intercept(func(req *http.Request) int {
+		if strings.HasSuffix(req.URL.Path, digest(t, s390x)) {
+			return http.StatusNotFound
+		}
+		return 0
+	})
+	tags, log := r.logged(app("platforms: [linux/x86-64, linux/arm64]"))
+	equal(t, "patched tags", len(withStatus(tags, Patched)), 1)
+	equal(t, "warnings", strings.Count(log, "no image for linux/arm64"), 1)
 }

@@ -71,7 +71,11 @@ func (s *selection) filter(tags []string) []string {
 	return tags
 }
 
-// newest returns the n tags with the highest versions. A tag without a version is never among them.
+// dotted matches a tag that starts with a version which cannot be a date, a build number or a git hash.
+var dotted = regexp.MustCompile(`^[vV]?\d+\.\d`)
+
+// newest returns the n tags with the highest versions. A tag without a version is never
+// among them, and a number without a dot counts as one only if no tag has a better one.
 func newest(tags []string, n int) []string {
 	versions := map[string]pep440.Version{}
 	var ranked []string
@@ -79,6 +83,9 @@ func newest(tags []string, n int) []string {
 		if version, ok := versionOf(tag); ok {
 			versions[tag], ranked = version, append(ranked, tag)
 		}
+	}
+	if slices.ContainsFunc(ranked, dotted.MatchString) {
+		ranked = slices.DeleteFunc(ranked, func(tag string) bool { return !dotted.MatchString(tag) })
 	}
 	slices.SortFunc(ranked, func(a, b string) int { return cmp.Or(versions[b].Compare(versions[a]), sortorder.NaturalCompare(b, a)) })
 	return ranked[:min(n, len(ranked))]

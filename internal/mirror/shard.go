@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/patch"
 )
 
 // IndexVariable is where Kubernetes tells a pod of an Indexed Job which one it is.
@@ -47,8 +48,8 @@ func (s Shard) owns(anchor v1.Hash) bool {
 }
 
 // anchorOf returns the digest that decides an image's shard: that of its largest layer, which
-// would cost the most to read twice. It depends on no other tag. An index goes by its first image.
-func anchorOf(artifact store.Artifact) (v1.Hash, error) {
+// would cost the most to read twice. It depends on no other tag. An index goes by its first chosen image.
+func anchorOf(artifact store.Artifact, patcher *patch.Patcher) (v1.Hash, error) {
 	switch artifact := artifact.(type) {
 	case v1.Image:
 		manifest, err := artifact.Manifest()
@@ -63,12 +64,15 @@ func anchorOf(artifact store.Artifact) (v1.Hash, error) {
 		if err != nil {
 			return v1.Hash{}, err
 		}
-		if i := slices.IndexFunc(manifest.Manifests, func(desc v1.Descriptor) bool { return desc.MediaType.IsImage() }); i >= 0 {
+		chosen := func(desc v1.Descriptor) bool {
+			return desc.MediaType.IsImage() && (desc.Platform == nil || patcher.Chooses(*desc.Platform))
+		}
+		if i := slices.IndexFunc(manifest.Manifests, chosen); i >= 0 {
 			first, err := artifact.Image(manifest.Manifests[i].Digest)
 			if err != nil {
 				return v1.Hash{}, err
 			}
-			return anchorOf(first)
+			return anchorOf(first, patcher)
 		}
 	}
 	return artifact.Digest()

@@ -63,7 +63,7 @@ func (r repository) digest(digest v1.Hash) store.Ref {
 
 type platform struct{ v1.Platform }
 
-var platformPattern = regexp.MustCompile(`^\w+/\w+(/[\w.]+)?$`)
+var platformPattern = regexp.MustCompile(`^\w+/[\w-]+(/[\w.]+)?$`)
 
 func (p *platform) UnmarshalText(text []byte) error {
 	s := strings.ToLower(strings.TrimSpace(string(text)))

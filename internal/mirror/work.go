@@ -11,21 +11,35 @@ import (
 )
 
 // A group is the tags that get one result: they have one source digest and the same patches.
+// Those of a repository that has the result already are a group of their own, which takes it
+// from there. No other does, or whoever can write to one destination would reach them all.
 type group []*Tag
 
+type groupKey struct {
+	source        v1.Hash
+	recipe        string
+	copyIfMissing bool
+	repository    string // that has the result, if any
+}
+
 func groupsOf(tags []*Tag) []group {
-	type key struct {
-		source        v1.Hash
-		recipe        string
-		copyIfMissing bool
+	keyOf := func(t *Tag) groupKey {
+		return groupKey{t.SourceDigest, t.entry.recipe, t.entry.CopyIfMissing, t.entry.To.Name()}
+	}
+	hasResult := map[groupKey]bool{}
+	for _, t := range withStatus(tags, UpToDate) {
+		hasResult[keyOf(t)] = true
 	}
 	var groups []group
-	places := map[key]int{}
+	places := map[groupKey]int{}
 	for _, t := range tags {
 		if t.Status == Failed {
 			continue
 		}
-		k := key{t.SourceDigest, t.entry.recipe, t.entry.CopyIfMissing}
+		k := keyOf(t)
+		if !hasResult[k] {
+			k.repository = ""
+		}
 		if _, ok := places[k]; !ok {
 			places[k], groups = len(groups), append(groups, nil)
 		}
@@ -89,7 +103,7 @@ func (j *job) isMine() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	anchor, err := anchorOf(source.Artifact())
+	anchor, err := anchorOf(source.Artifact(), j.patchers[j.lead.entry])
 	return j.Shard.owns(anchor), err
 }
 
