@@ -94,6 +94,16 @@ func TestArchiveManifestNamesAmd64AndSuitsCrane(t *testing.T) {
 	}
 }
 
+func TestArchiveTagComesBeforeTheTagOfADockerName(t *testing.T) {
+	r := newFileRig(t)
+	r.put("oci-archive:p.tar:keep", seededImage(1))
+	r.put("docker-archive:p.tar:two:keep", seededImage(2))
+	r.holds("oci-archive:p.tar:keep", seededImage(1))
+	r.put("oci-archive:p.tar:keep", seededImage(3))
+	r.holds("oci-archive:p.tar:keep", seededImage(3))
+	r.holds("docker-archive:p.tar:two:keep", seededImage(2))
+}
+
 func TestArchiveOnAPipe(t *testing.T) {
 	r := newFileRig(t)
 	w := sure(createFile(t.Context(), sure(ParseRef("docker-archive:-")), Options{Stdout: r.pipe}))

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
 // attachmentTimeout keeps a question that is only worth a warning from holding up the job.
@@ -14,13 +16,13 @@ const attachmentTimeout = 2 * time.Second
 // Attachments names the signatures, attestations and other artifacts that refer
 // to the source in its registry, as far as the registry tells at once.
 func (s *Source) Attachments(ctx context.Context) []string {
-	r, ok := s.reader.(*registry)
-	if !ok {
-		return nil
-	}
+	return s.reader.attachments(ctx, s.Digest())
+}
+
+func (r *registry) attachments(ctx context.Context, digest v1.Hash) []string {
 	ctx, cancel := context.WithTimeout(ctx, attachmentTimeout)
 	defer cancel()
-	repo := s.ref.Name.Context()
+	repo := r.image.Context()
 
 	// Without the referrers API there is a tag named after the digest, and cosign has three more.
 	suffixes := []string{"", ".sig", ".att", ".sbom"}
@@ -28,13 +30,13 @@ func (s *Source) Attachments(ctx context.Context) []string {
 	var wg sync.WaitGroup
 	for i, suffix := range suffixes {
 		wg.Go(func() {
-			tag := strings.Replace(s.Digest().String(), ":", "-", 1) + suffix
+			tag := strings.Replace(digest.String(), ":", "-", 1) + suffix
 			if _, err := r.repo.Head(ctx, tag); err == nil {
 				names[i] = repo.Tag(tag).String()
 			}
 		})
 	}
-	referrers, _ := r.repo.Referrers(ctx, s.Digest())
+	referrers, _ := r.repo.Referrers(ctx, digest)
 	wg.Wait()
 	for _, desc := range referrers {
 		names = append(names, repo.Digest(desc.Digest.String()).String())

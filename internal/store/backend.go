@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
@@ -17,6 +18,8 @@ type reader interface {
 	// blob streams a blob from offset on. The caller verifies it: a scan and a
 	// destination each hash what they get, and to hash it here would do so twice.
 	blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error)
+	// attachments names the artifacts that refer to a manifest, as far as that is easy to tell.
+	attachments(ctx context.Context, digest v1.Hash) []string
 	io.Closer
 }
 
@@ -29,7 +32,11 @@ type opener func(offset int64) (io.ReadCloser, error)
 type writer interface {
 	// current returns the digest that tag has now, or fails with ErrNotFound.
 	current(ctx context.Context, tag string) (v1.Hash, error)
+	// hasManifest reports whether a tag or digest is known to lead to a manifest, so that it need not be written.
+	hasManifest(ctx context.Context, reference string, digest v1.Hash) bool
 	hasBlob(ctx context.Context, desc v1.Descriptor) (bool, error)
+	// mount takes a blob from another repository without moving its bytes, and reports whether it could.
+	mount(ctx context.Context, digest v1.Hash, from name.Repository) bool
 	// putBlob stores a blob, unless its bytes disagree with desc.
 	putBlob(ctx context.Context, desc v1.Descriptor, open opener) error
 	// putManifest stores a manifest under its digest, after all that it refers to.

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -19,13 +20,17 @@ import (
 	"github.com/layerpatch/layerpatch/internal/store/reghttp"
 )
 
+// smallUploadsPerJob is above one because a small upload is mostly round trips.
+const smallUploadsPerJob = 4
+
 // A Client shares connections, tokens and uploads between all that it opens.
 // It is safe for concurrent use.
 type Client struct {
-	opts       Options
-	registries *reghttp.Client
-	jobs       *semaphore.Weighted
-	ledger     *ledger
+	opts         Options
+	registries   *reghttp.Client
+	jobs         *semaphore.Weighted
+	smallUploads *semaphore.Weighted
+	ledger       *ledger
 }
 
 // New returns a client. It makes no request.
@@ -37,14 +42,19 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	jobs, smallUploads := int64(DefaultJobs), int64(math.MaxInt64)
+	if opts.Jobs > 0 {
+		jobs, smallUploads = int64(opts.Jobs), smallUploadsPerJob*min(int64(opts.Jobs), math.MaxInt32)
+	}
 	return &Client{
 		opts: opts,
 		registries: reghttp.New(reghttp.Options{
 			Keychain: keys.Keychain(), TLS: keys.TLS, Advice: opts.advice, Insecure: opts.Insecure,
 			UserAgent: cmp.Or(opts.UserAgent, "layerpatch"), StallTimeout: max(opts.StallTimeout, 0),
 		}),
-		jobs:   semaphore.NewWeighted(int64(cmp.Or(max(opts.Jobs, 0), DefaultJobs))),
-		ledger: newLedger(),
+		jobs:         semaphore.NewWeighted(jobs),
+		smallUploads: semaphore.NewWeighted(smallUploads),
+		ledger:       newLedger(),
 	}, nil
 }
 
@@ -60,19 +70,13 @@ func (o Options) advice(repo name.Repository) string {
 	return fmt.Sprintf(check+"your login to %s (docker login, podman login, REGISTRY_AUTH_FILE or the cloud's credentials)", repo.RegistryStr())
 }
 
-// Head returns the digest that ref has now, or fails with ErrNotFound.
-// It asks a registry by HEAD, which does not count as a pull.
+// Head returns the digest that an image in a registry has now, or fails with
+// ErrNotFound. It asks by HEAD, which does not count as a pull.
 func (c *Client) Head(ctx context.Context, ref Ref) (v1.Hash, error) {
-	if ref.Transport == Registry {
-		return c.registries.Pull(ref.Name.Context()).Head(ctx, ref.Name.Identifier())
+	if ref.Transport != Registry {
+		return v1.Hash{}, fmt.Errorf("%s is not in a registry", ref)
 	}
-	r, err := openFile(ctx, ref, c.opts)
-	if err != nil {
-		return v1.Hash{}, err
-	}
-	defer r.Close()
-	desc, err := r.resolve(ctx)
-	return desc.Digest, err
+	return c.registries.Pull(ref.Name.Context()).Head(ctx, ref.Name.Identifier())
 }
 
 // Tags returns all tags of a repository, sorted.
@@ -80,13 +84,27 @@ func (c *Client) Tags(ctx context.Context, repo name.Repository) ([]string, erro
 	return c.registries.Pull(repo).Tags(ctx)
 }
 
-// startJob waits until a blob may be transferred, and returns the call that ends the job.
-func (c *Client) startJob(ctx context.Context, desc v1.Descriptor) (end func(), err error) {
-	if desc.Size <= reghttp.SmallBlob {
+func isSmall(desc v1.Descriptor) bool { return desc.Size <= reghttp.SmallBlob }
+
+// startRead waits until a blob may be read, and returns the call that ends the job.
+func (c *Client) startRead(ctx context.Context, desc v1.Descriptor) (end func(), err error) {
+	if isSmall(desc) {
 		return func() {}, nil
 	}
-	if err := c.jobs.Acquire(ctx, 1); err != nil {
+	return acquire(ctx, c.jobs)
+}
+
+// startUpload waits until a blob may be written, and returns the call that ends the job.
+func (c *Client) startUpload(ctx context.Context, desc v1.Descriptor) (end func(), err error) {
+	if isSmall(desc) {
+		return acquire(ctx, c.smallUploads)
+	}
+	return acquire(ctx, c.jobs)
+}
+
+func acquire(ctx context.Context, slots *semaphore.Weighted) (release func(), err error) {
+	if err := slots.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	return func() { c.jobs.Release(1) }, nil
+	return func() { slots.Release(1) }, nil
 }

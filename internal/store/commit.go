@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/layerpatch/layerpatch/internal/store/reghttp"
 )
 
 // fanOut is how many entries of one manifest are worked on at once.
@@ -31,13 +34,11 @@ func (d *Destination) Commit(ctx context.Context, a Artifact) ([]string, error) 
 	if want, pinned := d.ref.identifier(); pinned && want != digest.String() {
 		return nil, fmt.Errorf("%s: the result has another digest, %s", d.ref, digest)
 	}
-	c := &commit{Destination: d}
-	if !c.hasManifest(ctx, digest) {
-		if err := c.putContents(ctx, a, top); err != nil {
-			return nil, err
-		}
+	err = (&commit{Destination: d}).run(ctx, a, top)
+	if reghttp.IsIncomplete(err) { // a garbage collector has taken what we believed to be there
+		err = (&commit{Destination: d, trust: trustNothing}).run(ctx, a, top)
 	}
-	if err := d.writer.publish(ctx, top.desc, top.raw, d.tags, d.guard(digest)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	names := []string{d.ref.withTag("") + "@" + digest.String()}
@@ -68,17 +69,36 @@ func nodeOf(a Artifact) (node, error) {
 // A commit is one walk over an artifact.
 type commit struct {
 	*Destination
+	trust    trust
 	children sync.Map // v1.Hash to func() error, since an index may list one manifest many times
 }
 
-// hasManifest is a short cut: a registry takes a manifest only after all that it refers to.
-func (c *commit) hasManifest(ctx context.Context, digest v1.Hash) bool {
-	r, ok := c.writer.(*registry)
-	if !ok {
-		return false
+// run leaves alone the tags that have the digest already, as a registry may refuse to
+// write a tag twice. It asks for them while it sees to the contents, which it always does:
+// that a registry has a manifest does not say that it has kept all below it.
+func (c *commit) run(ctx context.Context, a Artifact, top node) error {
+	var settled sync.Map
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return c.putContents(groupCtx, a, top) })
+	group.Go(func() error {
+		return forEach(groupCtx, c.tags, func(ctx context.Context, tag string) error {
+			if c.writer.hasManifest(ctx, tag, top.desc.Digest) {
+				settled.Store(tag, nil)
+			}
+			return nil
+		})
+	})
+	if err := group.Wait(); err != nil {
+		return err
 	}
-	current, err := r.current(ctx, digest.String())
-	return err == nil && current == digest
+	tags := slices.DeleteFunc(slices.Clone(c.tags), func(tag string) bool {
+		_, ok := settled.Load(tag)
+		return ok
+	})
+	if len(tags) == 0 && len(c.tags) > 0 {
+		return nil
+	}
+	return c.writer.publish(ctx, top.desc, top.raw, tags, c.guard(top.desc.Digest))
 }
 
 // putContents stores all that a manifest refers to.
@@ -98,7 +118,7 @@ func (c *commit) putContents(ctx context.Context, a Artifact, n node) error {
 			if err != nil {
 				return err
 			}
-			return c.store(ctx, blob)
+			return c.store(ctx, blob, c.trust)
 		})
 	}
 	return fmt.Errorf("%s is neither an image nor an index", n.desc.Digest)
@@ -149,7 +169,7 @@ func (c *commit) putOther(ctx context.Context, index v1.ImageIndex, desc v1.Desc
 	}
 	carried, ok := layer.(*sourceLayer)
 	if !ok || !isManifest(desc.MediaType) {
-		return c.store(ctx, payloadOf(desc, layer))
+		return c.store(ctx, payloadOf(desc, layer), c.trust)
 	}
 	n, err := carried.source.child(desc)
 	if err != nil {
@@ -166,7 +186,8 @@ func (c *commit) putManifest(ctx context.Context, a Artifact, desc v1.Descriptor
 	if n.desc.Digest != desc.Digest || n.desc.Size != desc.Size {
 		return fmt.Errorf("the index lists %s, but holds %s", desc.Digest, n.desc.Digest)
 	}
-	if c.hasManifest(ctx, desc.Digest) {
+	// Garbage collectors keep the blobs of an image, but some take the untagged images of an index.
+	if c.trust == trustRecords && !n.desc.MediaType.IsIndex() && c.writer.hasManifest(ctx, desc.Digest.String(), desc.Digest) {
 		return nil
 	}
 	if err := c.putContents(ctx, a, n); err != nil {

@@ -93,7 +93,7 @@ func TestAPatchWithinARegistryMountsItsBase(t *testing.T) {
 	if stats := patch("other:patched"); stats.Mounts != 2 || stats.Up > 1000 || stats.Down > 1000 || stats.Requests > 18 {
 		t.Errorf("in another repository: %+v", stats)
 	}
-	if stats := patch("other:patched"); stats.Up != 0 || stats.Requests > 8 {
+	if stats := patch("other:patched"); stats.Up != 0 || stats.ByKind["PUT manifests"] != 0 || stats.Requests > 13 {
 		t.Errorf("a second time: %+v", stats)
 	}
 }
@@ -211,8 +211,20 @@ func TestADestinationDigestMustBeTheResult(t *testing.T) {
 		if names := must(dst.Commit(t.Context(), src)); !slices.Equal(names, []string{place + at}) {
 			t.Errorf("got %q", names)
 		}
-		if digest := must(c.Head(t.Context(), must(store.ParseRef(place+at)))); digest != img.Digest {
+		written := must(c.Open(t.Context(), must(store.ParseRef(place+at))))
+		defer written.Close()
+		if digest := written.Digest(); digest != img.Digest {
 			t.Errorf("%s has %s", place, digest)
 		}
 	}
+}
+
+func TestANonDistributableLayerWithoutURLsIsCopied(t *testing.T) {
+	from, to := newSite(t, inMemory, faultproxy.Options{}), newSite(t, inMemory, faultproxy.Options{})
+	layer := []byte("nowhere else")
+	img := from.push(source, manifestOf(types.OCIManifestSchema1, map[string]any{
+		"config": describe(types.OCIConfigJSON, plainConfig), "layers": []v1.Descriptor{describe(types.OCIRestrictedLayer, layer)},
+	}, plainConfig, layer))
+	from.copyTo(from.client(), to, "copy:1")
+	to.wantHeld("copy:1", img)
 }

@@ -70,13 +70,23 @@ func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Dest
 		d.cancel()
 		return nil, err
 	}
-	if d.noClobber {
-		if err := guardTags(ctx, d.writer, d.tags, d.guard(v1.Hash{})); err != nil {
-			d.Close()
-			return nil, err
-		}
+	if err := guardTags(ctx, d.writer, d.tags, d.firstGuard()); err != nil {
+		d.Close()
+		return nil, err
 	}
 	return d, nil
+}
+
+// firstGuard returns the conditions that are worth checking before any work, or nil.
+func (d *Destination) firstGuard() tagGuard {
+	switch {
+	case d.noClobber:
+		return d.guard(v1.Hash{})
+	case d.ref.Transport != Registry:
+		// Just to look a tag up fails if the file has no place for it.
+		return func(string, v1.Hash) error { return nil }
+	}
+	return nil
 }
 
 func (d *Destination) connect() (err error) {

@@ -122,7 +122,7 @@ func TestAStalledReadEnds(t *testing.T) {
 	patient := layersOf(s.open(s.client()).Artifact())[0]
 	hasty := layersOf(s.open(s.client(func(o *store.Options) { o.StallTimeout = 50 * time.Millisecond })).Artifact())[0]
 	s.SetFaults(0, faultproxy.Faults{Stall: 1})
-	wantError(t, scan(hasty), nil, "stalled for 50ms")
+	wantError(t, scan(hasty), nil, "stalled for 50ms", "--stall-timeout")
 
 	r := must(patient.Compressed())
 	time.AfterFunc(20*time.Millisecond, func() { r.Close() })

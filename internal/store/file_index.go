@@ -89,12 +89,21 @@ func (e fileEntry) name() string {
 	return cmp.Or(e.Annotations[imageNameAnnotation], e.Annotations[refNameAnnotation])
 }
 
+// spelled returns a test for the entries whose whole name is want, or else for
+// those that have it as the tag of a Docker name.
+func (x *fileIndex) spelled(want string) func(fileEntry) bool {
+	whole := func(e fileEntry) bool { return e.name() == want }
+	if want == "" || slices.ContainsFunc(x.entries, whole) {
+		return whole
+	}
+	return func(e fileEntry) bool { return e.Annotations[refNameAnnotation] == want }
+}
+
 // named returns a test for the entries that have a name: those that spell it
 // so, or else those that Docker would take it for.
 func (x *fileIndex) named(want string) func(fileEntry) bool {
-	exact := func(e fileEntry) bool { return e.name() == want || e.Annotations[refNameAnnotation] == want }
-	if slices.ContainsFunc(x.entries, exact) {
-		return exact
+	if spelled := x.spelled(want); slices.ContainsFunc(x.entries, spelled) {
+		return spelled
 	}
 	full := fullDockerName(want)
 	return func(e fileEntry) bool { return strings.Contains(e.name(), ":") && fullDockerName(e.name()) == full }

@@ -176,4 +176,6 @@ func (r *fileReader) blob(ctx context.Context, desc v1.Descriptor, offset int64)
 	}{cancelReader{ctx, f}, f}, nil
 }
 
+func (*fileReader) attachments(context.Context, v1.Hash) []string { return nil }
+
 func (r *fileReader) Close() error { return r.files.Close() }

@@ -3,13 +3,13 @@ package store
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
@@ -61,6 +61,11 @@ func (s *blobStage) has(desc v1.Descriptor) bool {
 	return ok && blob.size == desc.Size
 }
 
+// hasManifest is false: a file is always written, which mends it and may give it another form.
+func (*blobStage) hasManifest(context.Context, string, v1.Hash) bool { return false }
+
+func (*blobStage) mount(context.Context, v1.Hash, name.Repository) bool { return false }
+
 func (s *blobStage) putBlob(ctx context.Context, desc v1.Descriptor, open opener) error {
 	src, err := open(0)
 	if err != nil {
@@ -105,23 +110,4 @@ func (s *blobStage) add(digest v1.Hash, blob stagedBlob) bool {
 	}
 	s.blobs[digest] = blob
 	return true
-}
-
-// copyVerified copies a blob and fails if it is not the one that desc describes.
-func copyVerified(ctx context.Context, dst io.Writer, src io.Reader, desc v1.Descriptor) error {
-	hasher, err := v1.Hasher(desc.Digest.Algorithm)
-	if err != nil {
-		return err
-	}
-	buffer := make([]byte, min(max(desc.Size, 512), 256<<10))
-	size, err := io.CopyBuffer(io.MultiWriter(dst, hasher), cancelReader{ctx, io.LimitReader(src, desc.Size+1)}, buffer)
-	switch sum := hex.EncodeToString(hasher.Sum(nil)); {
-	case err != nil:
-		return err
-	case size != desc.Size:
-		return fmt.Errorf("blob %s is corrupt: its size is not %d bytes", desc.Digest, desc.Size)
-	case sum != desc.Digest.Hex:
-		return fmt.Errorf("blob %s is corrupt: its digest is %s:%s", desc.Digest, desc.Digest.Algorithm, sum)
-	}
-	return nil
 }

@@ -39,9 +39,7 @@ func (x *fileIndex) replacedBy(entry fileEntry) func(fileEntry) bool {
 	if strings.Contains(name, ":") {
 		return x.named(name)
 	}
-	return func(e fileEntry) bool {
-		return e.name() == name || name != "" && e.Annotations[refNameAnnotation] == name
-	}
+	return x.spelled(name)
 }
 
 // current returns the digest that a destination's tag has.

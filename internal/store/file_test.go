@@ -74,7 +74,8 @@ func TestFileWithoutANameReplacesOnlyANamelessImage(t *testing.T) {
 		r.put(place, seededImage(2))
 		r.holds(place, seededImage(2))
 		r.put(place+":app:v1", seededImage(3))
-		r.fails(r.write(place, seededImage(4), CreateOptions{}), "app:v1", "add :NAME")
+		_, err := r.client.Create(r.Context(), sure(ParseRef(place)), CreateOptions{})
+		r.fails(err, "app:v1", "add :NAME")
 		pinned := func(seed int64) string { return place + "@" + sure(seededImage(seed).Digest()).String() }
 		r.put(pinned(5), seededImage(5))
 		r.holds(pinned(5), seededImage(5))

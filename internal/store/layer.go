@@ -3,8 +3,6 @@ package store
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"sync"
 
@@ -28,7 +26,7 @@ func (l *sourceLayer) Descriptor() (*v1.Descriptor, error) { return new(l.desc),
 
 // Compressed streams the blob, unverified. Close interrupts a Read.
 func (l *sourceLayer) Compressed() (io.ReadCloser, error) {
-	endJob, err := l.source.client.startJob(l.source.ctx, l.desc)
+	endJob, err := l.source.client.startRead(l.source.ctx, l.desc)
 	if err != nil {
 		return nil, err
 	}
@@ -106,30 +104,4 @@ func (f *finishing) Read(p []byte) (int, error) {
 func (f *finishing) Close() error {
 	defer f.finish()
 	return f.ReadCloser.Close()
-}
-
-// A payload is a blob on its way to a destination.
-type payload struct {
-	desc v1.Descriptor
-	open func(ctx context.Context, offset int64) (io.ReadCloser, error)
-	from *Source // nil for a blob that was made here
-}
-
-func payloadOf(desc v1.Descriptor, layer v1.Layer) payload {
-	if l, ok := layer.(*sourceLayer); ok {
-		if isInline(l.desc) { // and perhaps nowhere else
-			return payload{desc: desc, open: l.open}
-		}
-		return payload{desc, l.open, l.source}
-	}
-	return payload{desc: desc, open: func(_ context.Context, offset int64) (io.ReadCloser, error) {
-		r, err := layer.Compressed()
-		if err != nil {
-			return nil, err
-		}
-		if _, err := io.CopyN(io.Discard, r, offset); err != nil {
-			return nil, errors.Join(fmt.Errorf("layer %s: %w", desc.Digest, err), r.Close())
-		}
-		return r, nil
-	}}
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -96,22 +95,5 @@ func isManifest(t types.MediaType) bool {
 }
 
 // isForeign reports whether runtimes fetch a layer from elsewhere than its registry.
-func isForeign(desc v1.Descriptor) bool {
-	return !desc.MediaType.IsDistributable() || len(desc.URLs) > 0
-}
-
-// checkContent verifies bytes against their descriptor.
-func checkContent(desc v1.Descriptor, content []byte) error {
-	if int64(len(content)) != desc.Size {
-		return fmt.Errorf("%s has %d bytes instead of %d", desc.Digest, len(content), desc.Size)
-	}
-	hasher, err := v1.Hasher(desc.Digest.Algorithm)
-	if err != nil {
-		return err
-	}
-	hasher.Write(content)
-	if sum := hex.EncodeToString(hasher.Sum(nil)); sum != desc.Digest.Hex {
-		return fmt.Errorf("%s is corrupt: its bytes have the digest %s:%s", desc.Digest, desc.Digest.Algorithm, sum)
-	}
-	return nil
-}
+// A non-distributable type does not make it so: without URLs there is nowhere else.
+func isForeign(desc v1.Descriptor) bool { return len(desc.URLs) > 0 }

@@ -46,7 +46,8 @@ type Options struct {
 	// StallTimeout is how long a connection may be silent before it is given up for a new one.
 	StallTimeout time.Duration
 	// Jobs is how many blobs are transferred at once. A layer's reader counts until it
-	// ends or is closed. Blobs of up to a megabyte do not count, and never wait.
+	// ends or is closed. Blobs of up to a megabyte do not count: they are read at
+	// once, and if Jobs is set, four times as many of them are uploaded at a time.
 	Jobs int
 	// Watch, if set, wraps every read of a layer that this client has opened, for a scan or
 	// a copy. Close may be called on its result while a Read is under way.

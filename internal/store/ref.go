@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -44,11 +45,36 @@ func ParseRef(s string) (Ref, error) {
 		return parseFileRef(transport, rest)
 	default: // the colon is that of a port, a tag or docker://
 	}
+	if err := checkForSlip(s); err != nil {
+		return Ref{}, err
+	}
 	parsed, err := name.ParseReference(strings.TrimPrefix(s, "docker://"))
 	if err != nil {
 		return Ref{}, errors.New("not an image name: want REGISTRY/NAME:TAG in lower case, oci:DIR, oci-archive:FILE or docker-archive:FILE")
 	}
 	return Ref{Transport: Registry, Name: parsed}, nil
+}
+
+// archiveName is a file's name, perhaps in a directory and with a tag, that starts with no host.
+var archiveName = regexp.MustCompile(`(?i)^([^./:]+/([^:]*/)?)?[^/:]*\.(tar|tgz|tar\.gz)(:[^/]*)?$`)
+
+// checkForSlip refuses what was not meant for a registry but would pass for a
+// name, mostly on Docker Hub. No error repeats s, which may hold a password.
+func checkForSlip(s string) error {
+	if prefix, _, ok := strings.Cut(s, ":"); ok {
+		switch prefix {
+		case "docker-daemon":
+			return errors.New("the Docker daemon is not supported: use docker-archive:FILE or docker-archive:-, with docker save or docker load")
+		case "containers-storage":
+			return errors.New("the storage of Podman is not supported: use oci-archive:FILE or oci-archive:-, with podman save or podman load")
+		case "atomic", "dir", "ostree", "sif", "tarball":
+			return errors.New("this transport is not supported for an image: use REGISTRY/NAME:TAG, oci:DIR, oci-archive:FILE or docker-archive:FILE")
+		}
+	}
+	if strings.IndexAny(s, "/.~") == 0 || archiveName.MatchString(s) && !strings.HasPrefix(s, "localhost/") {
+		return errors.New("this looks like a path: write oci:DIR, oci-archive:FILE or docker-archive:FILE, or REGISTRY/NAME:TAG for a registry")
+	}
+	return nil
 }
 
 func parseFileRef(transport Transport, s string) (Ref, error) {

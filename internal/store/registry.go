@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/layerpatch/layerpatch/internal/store/reghttp"
@@ -13,12 +14,12 @@ import (
 // A registry is the reader and the writer of one repository.
 type registry struct {
 	repo *reghttp.Repository
-	// reference is the tag or digest to resolve.
-	reference string
+	// image is what to resolve. A writer has none.
+	image name.Reference
 }
 
 func (r *registry) resolve(ctx context.Context) (v1.Descriptor, error) {
-	return r.repo.Manifest(ctx, r.reference)
+	return r.repo.Manifest(ctx, r.image.Identifier())
 }
 
 func (r *registry) manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
@@ -32,6 +33,15 @@ func (r *registry) blob(ctx context.Context, desc v1.Descriptor, offset int64) (
 
 func (r *registry) current(ctx context.Context, tag string) (v1.Hash, error) {
 	return r.repo.Head(ctx, tag)
+}
+
+func (r *registry) hasManifest(ctx context.Context, reference string, digest v1.Hash) bool {
+	current, err := r.current(ctx, reference)
+	return err == nil && current == digest
+}
+
+func (r *registry) mount(ctx context.Context, digest v1.Hash, from name.Repository) bool {
+	return r.repo.Mount(ctx, digest, from)
 }
 
 func (r *registry) hasBlob(ctx context.Context, desc v1.Descriptor) (bool, error) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -41,7 +42,19 @@ func (d *Destination) tee(l *sourceLayer, r io.ReadCloser) io.ReadCloser {
 func (d *Destination) relay(ctx context.Context, blob payload, stream io.ReadCloser) error {
 	ctx, giveUp := context.WithCancel(ctx) // rather than hold up the read for someone else's upload
 	defer giveUp()
-	return d.ensure(ctx, blob, giveUp, func() error {
+	return d.ensure(ctx, blob, trustRecords, giveUp, func() error {
+		if isSmall(blob.desc) { // any other is part of its reader's job
+			content, err := io.ReadAll(stream) // so that the reader does not wait for our turn
+			if err != nil {
+				return err
+			}
+			endJob, err := d.client.startUpload(ctx, blob.desc)
+			if err != nil {
+				return err
+			}
+			defer endJob()
+			stream = io.NopCloser(bytes.NewReader(content))
+		}
 		var taken atomic.Bool
 		return d.writer.putBlob(ctx, blob.desc, func(offset int64) (io.ReadCloser, error) {
 			if !taken.Swap(true) && offset == 0 {

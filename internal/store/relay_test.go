@@ -171,3 +171,33 @@ func TestLayersAreRelayedThroughALayout(t *testing.T) {
 		t.Errorf("%d bytes went down", down)
 	}
 }
+
+func TestJobsBoundsSmallUploads(t *testing.T) {
+	t.Parallel()
+	for _, relayed := range []bool{false, true} {
+		slots := make(chan struct{}, 4)
+		from, to := newSite(t, inMemory, faultproxy.Options{}), newSite(t, intercepted(func(_ http.ResponseWriter, r *http.Request) bool {
+			if r.Method == http.MethodPut {
+				select {
+				case slots <- struct{}{}:
+					time.Sleep(50 * time.Millisecond)
+					<-slots
+				default:
+					t.Error("more than four uploads at once")
+				}
+			}
+			return false
+		}), faultproxy.Options{})
+		var layers [][]byte
+		for i := range byte(12) {
+			layers = append(layers, []byte{i})
+		}
+		img, c := from.push(source, imageOf(layers...)), from.client(func(o *store.Options) { o.Jobs = 1 })
+		if relayed {
+			from.relay(c, to, "copy:1")
+		} else {
+			from.copyTo(c, to, "copy:1")
+		}
+		to.wantHeld("copy:1", img)
+	}
+}

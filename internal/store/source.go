@@ -41,7 +41,7 @@ func (c *Client) Open(ctx context.Context, ref Ref) (*Source, error) {
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	var err error
 	if ref.Transport == Registry {
-		s.reader = &registry{c.registries.Pull(ref.Name.Context()), ref.Name.Identifier()}
+		s.reader = &registry{c.registries.Pull(ref.Name.Context()), ref.Name}
 	} else if s.reader, err = openFile(s.ctx, ref, c.opts); err != nil {
 		s.cancel()
 		return nil, err
@@ -152,7 +152,11 @@ func (s *Source) config(desc v1.Descriptor) ([]byte, error) {
 			return nil, err
 		}
 		defer r.Close()
-		return io.ReadAll(io.LimitReader(r, desc.Size+1))
+		raw, err := io.ReadAll(io.LimitReader(r, desc.Size+1))
+		if err != nil {
+			return nil, fmt.Errorf("config %s: %w", desc.Digest, err)
+		}
+		return raw, nil
 	})
 }
 

@@ -7,10 +7,20 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 )
 
+// A trust says what counts as proof that a destination holds something.
+type trust int
+
+const (
+	// trustRecords takes the word of the ledger, and of manifests that the destination has.
+	trustRecords trust = iota
+	// trustNothing asks the destination about each blob.
+	trustNothing
+)
+
 // store puts a blob in the destination, as a job of its own if bytes have to move.
-func (d *Destination) store(ctx context.Context, blob payload) error {
-	return d.ensure(ctx, blob, func() {}, func() error {
-		endJob, err := d.client.startJob(ctx, blob.desc)
+func (d *Destination) store(ctx context.Context, blob payload, trust trust) error {
+	return d.ensure(ctx, blob, trust, func() {}, func() error {
+		endJob, err := d.client.startUpload(ctx, blob.desc)
 		if err != nil {
 			return err
 		}
@@ -21,7 +31,7 @@ func (d *Destination) store(ctx context.Context, blob payload) error {
 
 // ensure sees to it that the destination holds a blob, and calls upload only if there is no
 // cheaper way. When someone else is at work on that blob, it calls waiting and waits.
-func (d *Destination) ensure(ctx context.Context, blob payload, waiting func(), upload func() error) error {
+func (d *Destination) ensure(ctx context.Context, blob payload, trust trust, waiting func(), upload func() error) error {
 	var repo name.Repository // zero for a file, whose ledger is its own
 	if d.ref.Transport == Registry {
 		repo = d.ref.Name.Context()
@@ -37,7 +47,7 @@ func (d *Destination) ensure(ctx context.Context, blob payload, waiting func(), 
 		return err
 	}
 	defer unlock()
-	if _, ok := d.ledger.holder(here); ok {
+	if _, ok := d.ledger.holder(here); ok && trust == trustRecords {
 		return nil
 	}
 	from, mountable := d.neighbour(blob, anywhere)
@@ -53,7 +63,13 @@ func (d *Destination) ensure(ctx context.Context, blob payload, waiting func(), 
 			defer unlock()
 		}
 	}
-	stored := mountable && (from.Name() == repo.Name() || d.client.registries.Push(repo).Mount(ctx, blob.desc.Digest, from))
+	var stored bool
+	switch {
+	case mountable && from.Name() == repo.Name():
+		stored = trust == trustRecords
+	case mountable:
+		stored = d.writer.mount(ctx, blob.desc.Digest, from)
+	}
 	if !stored {
 		stored, err = d.writer.hasBlob(ctx, blob.desc)
 	}

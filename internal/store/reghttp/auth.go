@@ -31,6 +31,7 @@ type session struct {
 type grant struct {
 	header  string
 	renewAt time.Time // zero if it does not expire
+	login   *login    // set if the header holds a password
 }
 
 // A rejection is a grant that got a 401, with the scope that the registry wanted instead.
@@ -72,11 +73,11 @@ func (r *Repository) signIn(ctx context.Context, origin *url.URL, scopes []strin
 	case creds.RegistryToken != "":
 		return &grant{header: "Bearer " + creds.RegistryToken}, nil
 	case strings.EqualFold(challenge.Scheme, "bearer"):
-		return r.host.exchange(ctx, origin, *challenge, creds, scopes)
+		return r.host.token(ctx, origin, *challenge, creds, scopes)
 	case creds.Username != "":
-		return &grant{header: "Basic " + base64.StdEncoding.EncodeToString([]byte(creds.Username+":"+creds.Password))}, nil
+		return &grant{header: "Basic " + base64.StdEncoding.EncodeToString([]byte(creds.Username+":"+creds.Password)), login: r.host.login(creds)}, nil
 	case creds.Auth != "":
-		return &grant{header: "Basic " + creds.Auth}, nil
+		return &grant{header: "Basic " + creds.Auth, login: r.host.login(creds)}, nil
 	}
 	return &grant{}, nil
 }
@@ -104,6 +105,25 @@ func (h *host) visit(ctx context.Context, refusal *http.Response, req request) (
 		return nil, err
 	}
 	return h.follow(ctx, req.url, grant.header, req)
+}
+
+func (h *host) login(creds *authn.AuthConfig) *login {
+	return h.logins.get(*creds, func() *login { return new(login) })
+}
+
+// token is exchange, but with credentials that the token server has not refused before.
+func (h *host) token(ctx context.Context, origin *url.URL, challenge transport.Challenge, creds *authn.AuthConfig, scopes []string) (g *grant, err error) {
+	if *creds == (authn.AuthConfig{}) {
+		return h.exchange(ctx, origin, challenge, creds, scopes)
+	}
+	err = h.login(creds).try(ctx, func() (err error) {
+		g, err = h.exchange(ctx, origin, challenge, creds, scopes)
+		return err
+	}, func() error {
+		_, err := h.exchange(ctx, origin, challenge, creds, nil) // as docker login does
+		return err
+	})
+	return g, err
 }
 
 // exchange trades credentials for a token.

@@ -2,6 +2,7 @@ package reghttp
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -26,12 +27,19 @@ func (r *Repository) HasBlob(ctx context.Context, digest v1.Hash) (bool, error) 
 // CheckPush finds out, once, whether the repository may be written to. Only
 // starting an upload tells: token servers grant less than was asked without saying so.
 func (r *Repository) CheckPush(ctx context.Context) error {
-	_, err := r.mayPush.get(ctx, nil, func() (*struct{}, error) {
-		return &struct{}{}, r.do(ctx, r.uploadRequest(nil), func(resp *http.Response) error {
+	denial, err := r.pushDenial.get(ctx, nil, func() (*error, error) {
+		err := r.do(ctx, r.uploadRequest(nil), func(resp *http.Response) error {
 			r.declineUpload(ctx, resp)
 			return nil
 		})
+		if err != nil && !errors.Is(err, ErrDenied) {
+			return nil, err // which may pass
+		}
+		return &err, nil
 	})
+	if err == nil {
+		err = *denial
+	}
 	if err != nil {
 		return fmt.Errorf("push to %s: %w", r.name, err)
 	}

@@ -3,7 +3,7 @@
 // Every call goes down through the same three steps:
 //
 //	retry.go    decides what is worth another try, and pauses
-//	request.go  signs in (auth.go), renews tokens and follows redirects
+//	request.go  signs in (auth.go, login.go), renews tokens and follows redirects
 //	wire.go     pools connections, times out stalls and obeys Retry-After
 //
 // The package moves bytes. It neither parses nor verifies manifests and blobs.
@@ -40,21 +40,22 @@ type Options struct {
 type Client struct {
 	opts  Options
 	wire  *wire
+	parts *partBudget
 	hosts table[string, *host]
 }
 
 // New returns a client. It makes no request.
 func New(opts Options) *Client {
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout)
-	return &Client{opts: opts, wire: newWire(opts)}
+	return &Client{opts: opts, wire: newWire(opts), parts: newPartBudget()}
 }
 
 // A Repository is one repository, with the right to pull from it or to push to it too.
 type Repository struct {
-	name    name.Repository
-	host    *host
-	scope   string
-	mayPush lazy[struct{}]
+	name       name.Repository
+	host       *host
+	scope      string
+	pushDenial lazy[error] // a nil error if pushes are allowed
 }
 
 // Pull returns a repository to read from.

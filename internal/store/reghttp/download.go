@@ -3,8 +3,10 @@ package reghttp
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"sync"
 	"time"
 
@@ -15,10 +17,10 @@ import (
 const maxSpan = 64 << 20
 
 // Blob streams a blob from offset on. The first Read makes the first request,
-// and Close interrupts a Read.
+// and Close interrupts a Read. Errors leave it to the caller to name the blob.
 func (r *Repository) Blob(ctx context.Context, desc v1.Descriptor, offset int64) io.ReadCloser {
 	ctx, cancel := context.WithCancelCause(ctx)
-	return &download{ctx: ctx, cancel: cancel, blob: &remoteBlob{repo: r, desc: desc}, pos: offset, spanSize: partSize}
+	return &download{ctx: ctx, cancel: cancel, blob: &remoteBlob{repo: r, desc: desc}, pos: offset, spanSize: partSize, claim: claim{budget: r.host.parts}}
 }
 
 // A download reads from a span, straight into the caller's buffer, and then
@@ -52,7 +54,9 @@ func (d *download) Read(p []byte) (int, error) {
 	n, err := d.read(p)
 	if err != nil {
 		d.release()
-		d.err = about(err, d.blob.repo.describe(d.blob.desc.Digest.String()))
+		if d.err = err; hasStatus(err, http.StatusNotFound) {
+			d.err = fmt.Errorf("%w in %s", ErrNotFound, d.blob.repo.name.Name())
+		}
 		return 0, d.err
 	}
 	d.pos += int64(n)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 )
@@ -37,6 +38,9 @@ func TestABlobIsReadFromAnOffset(t *testing.T) {
 			got, err := io.ReadAll(r)
 			if w.want(err, c.want); err == nil && !bytes.Equal(got, blob[600:]) {
 				t.Errorf("got %d other bytes", len(got))
+			}
+			if err != nil && (strings.Contains(err.Error(), "sha256:") || strings.Count(err.Error(), "registry.example") > 1) {
+				t.Errorf("%q repeats what its caller says, or itself", err)
 			}
 		})
 	}
@@ -71,10 +75,9 @@ func TestDownloadsShareOneBudget(t *testing.T) {
 	if n := len(w.requests("GET registry.example/v2/app")); n != 3 {
 		t.Errorf("the registry was asked %d times for three addresses", n)
 	}
-	if !partBudget.TryAcquire(maxParts) {
+	if !repo.host.parts.slots.TryAcquire(maxParts) {
 		t.Fatal("some of the budget was not given back")
 	}
-	partBudget.Release(maxParts)
 }
 
 func TestPaceReturnsToOneStream(t *testing.T) {

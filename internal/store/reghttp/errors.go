@@ -28,6 +28,8 @@ type statusError struct {
 	foreign bool // from a host that the registry sent us to
 	code    transport.ErrorCode
 	message string
+	// challenge is set for a 401 of the registry itself, which another grant may mend.
+	challenge *transport.Challenge
 }
 
 func (e *statusError) Error() string {
@@ -80,6 +82,18 @@ func (e *statusError) classify(header http.Header) error {
 func hasStatus(err error, status int) bool {
 	e, ok := errors.AsType[*statusError](err)
 	return ok && e.status == status
+}
+
+// isRefusal reports whether err is a 401 or 403 of the registry or its token server.
+func isRefusal(err error) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && e.refused()
+}
+
+// IsIncomplete reports whether a registry has refused a manifest for lack of something that it refers to.
+func IsIncomplete(err error) bool {
+	e, ok := errors.AsType[*statusError](err)
+	return ok && (e.code == transport.ManifestBlobUnknownErrorCode || e.code == transport.BlobUnknownErrorCode)
 }
 
 // about names the thing that err is about, and turns a 404 into ErrNotFound.

@@ -10,6 +10,7 @@ import (
 // A sourceError is a failure to read what was to be uploaded, and no fault of the destination.
 type sourceError struct{ error }
 
+func (e *sourceError) Error() string { return "read the source: " + e.error.Error() }
 func (e *sourceError) Unwrap() error { return e.error }
 
 // A feed gives a range of a blob to the requests of one try. The source is opened

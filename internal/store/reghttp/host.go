@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 )
@@ -25,6 +26,7 @@ type host struct {
 	challenge    atomic.Pointer[transport.Challenge] // the latest; nil while it has asked for nothing
 	repositories table[string, *Repository]          // by scope
 	sessions     table[string, *session]             // by scopes
+	logins       table[authn.AuthConfig, *login]
 }
 
 // connect finds out, once, which scheme the registry speaks and how to sign in.

@@ -14,30 +14,38 @@ const (
 	maxParts = 16
 )
 
-// The memory for parts belongs to the process, however many clients and downloads it has.
-var (
-	partBudget  = semaphore.NewWeighted(maxParts)
-	partBuffers = sync.Pool{New: func() any { return new([partSize]byte) }}
-	partClaims  atomic.Int64
-)
+// A partBudget is the memory that all downloads of a client have for parts.
+type partBudget struct {
+	slots   *semaphore.Weighted
+	buffers sync.Pool
+	claims  atomic.Int64
+}
+
+func newPartBudget() *partBudget {
+	return &partBudget{slots: semaphore.NewWeighted(maxParts), buffers: sync.Pool{New: func() any { return new([partSize]byte) }}}
+}
 
 // A claim is a download's wish for parts. Those that have one share the budget evenly.
-type claim struct{ made bool }
+type claim struct {
+	budget *partBudget
+	made   bool
+}
 
 // share returns how many of the wanted parts the download may hold. To want none withdraws the claim.
 func (c *claim) share(want int) int {
 	if !c.made && want > 0 {
-		partClaims.Add(1)
+		c.budget.claims.Add(1)
 	} else if c.made && want == 0 {
-		partClaims.Add(-1)
+		c.budget.claims.Add(-1)
 	}
 	c.made = want > 0
-	return min(want, max(maxParts/max(int(partClaims.Load()), 1), 1))
+	return min(want, max(maxParts/max(int(c.budget.claims.Load()), 1), 1))
 }
 
 // A part is a range of a blob that is fetched into memory ahead of its reader.
 type part struct {
 	start, end int64
+	budget     *partBudget
 	buffer     *[partSize]byte
 	filled     atomic.Int64
 	grew       chan struct{}
@@ -50,14 +58,15 @@ type part struct {
 
 // prefetch starts on a part, or returns nil if the budget is spent.
 func (b *remoteBlob) prefetch(ctx context.Context, start int64) *part {
-	if !partBudget.TryAcquire(1) {
+	budget := b.repo.host.parts
+	if !budget.slots.TryAcquire(1) {
 		return nil
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	p := &part{
 		start: start, end: min(start+partSize, b.desc.Size),
-		buffer: partBuffers.Get().(*[partSize]byte),
-		grew:   make(chan struct{}, 1), done: make(chan struct{}), cancel: cancel,
+		budget: budget, buffer: budget.buffers.Get().(*[partSize]byte),
+		grew: make(chan struct{}, 1), done: make(chan struct{}), cancel: cancel,
 	}
 	go p.fill(ctx, b.span(p.start, p.end))
 	return p
@@ -97,6 +106,6 @@ func (p *part) readAt(dst []byte, pos int64) (int, error) {
 func (p *part) release() {
 	p.cancel()
 	<-p.done
-	partBuffers.Put(p.buffer)
-	partBudget.Release(1)
+	p.budget.buffers.Put(p.buffer)
+	p.budget.slots.Release(1)
 }

@@ -77,27 +77,35 @@ func (r *Repository) sendSignedIn(ctx context.Context, req request) (*http.Respo
 		if rejected.grant != nil && grant.header == rejected.grant.header {
 			return nil, rejected.err // to try a wrong password again may lock the account
 		}
-		resp, err := r.host.follow(ctx, origin, grant.header, req)
-		if err == nil && resp.StatusCode == http.StatusUnauthorized && !sameOrigin(resp.Request.URL, origin) {
-			resp, err = r.host.visit(ctx, resp, req)
+		resp, err := r.host.present(ctx, origin, grant, req)
+		answer, ok := errors.AsType[*statusError](err)
+		if !ok || answer.challenge == nil || renewals == maxRenewals || req.method == http.MethodDelete {
+			return resp, err // a DELETE only tidies up, and is not worth a token of its own
 		}
-		if err != nil {
-			return nil, err
+		if answer.challenge.Scheme != "" {
+			r.host.challenge.Store(answer.challenge)
 		}
-		if err = check(resp, origin, req.want...); err == nil {
-			return resp, nil
-		}
-		discard(resp)
-		expired := resp.StatusCode == http.StatusUnauthorized && sameOrigin(resp.Request.URL, origin)
-		if !expired || renewals == maxRenewals || req.method == http.MethodDelete {
-			return nil, err // a DELETE only tidies up, and is not worth a token of its own
-		}
-		challenge := challengeOf(ctx, resp)
-		if challenge.Scheme != "" {
-			r.host.challenge.Store(challenge)
-		}
-		rejected = rejection{grant, challenge.Parameters["scope"], err}
+		rejected = rejection{grant, answer.challenge.Parameters["scope"], err}
 	}
+}
+
+// ask returns the response to a request if its status is wanted, and else the error that it stands for.
+func (h *host) ask(ctx context.Context, origin *url.URL, authorization string, req request) (*http.Response, error) {
+	resp, err := h.follow(ctx, origin, authorization, req)
+	if err == nil && resp.StatusCode == http.StatusUnauthorized && !sameOrigin(resp.Request.URL, origin) {
+		resp, err = h.visit(ctx, resp, req)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err = check(resp, origin, req.want...); err == nil {
+		return resp, nil
+	}
+	discard(resp)
+	if answer, ok := errors.AsType[*statusError](err); ok && answer.status == http.StatusUnauthorized && !answer.foreign {
+		answer.challenge = challengeOf(ctx, resp)
+	}
+	return nil, err
 }
 
 // follow sends a request through its redirects, with authorization to origin

@@ -1,6 +1,7 @@
 package reghttp
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/rs/zerolog"
 )
 
 // TestMain sets the proxy variables, which net/http reads only once. They apply to *.test alone.
@@ -153,12 +155,17 @@ func TestErrorsHoldNoSecrets(t *testing.T) {
 	}
 }
 
-func TestAWrongPasswordIsSentOnce(t *testing.T) {
-	w := newWorld(t)
-	w.serve("https://registry.example:443", answer(http.StatusUnauthorized, "", "WWW-Authenticate", `Basic realm="x"`))
-	w.want(w.pull(w.repository("registry.example")), "access denied (registry.example answered 401 Unauthorized); log in")
-	if n := len(w.requests("GET registry.example/v2/app")); n != 1 {
-		t.Errorf("asked %d times", n)
+func TestALongWaitIsAnnouncedOnce(t *testing.T) {
+	var log bytes.Buffer
+	ctx, cancel := context.WithCancel(zerolog.New(&log).WithContext(t.Context()))
+	cancel() // so that nothing really waits
+	p, now := new(peer), time.Now()
+	for _, c := range []struct{ seconds, warnings int }{{2, 0}, {60, 1}, {60, 1}, {61, 1}, {120, 2}} {
+		p.keepQuiet(now.Add(time.Duration(c.seconds) * time.Second))
+		_ = p.awaitTurn(ctx, "registry.example")
+		if n := strings.Count(log.String(), `"warn","host":"registry.example"`); n != c.warnings {
+			t.Fatalf("after a wait of %d s the log is %q", c.seconds, &log)
+		}
 	}
 }
 

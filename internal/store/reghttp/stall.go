@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,21 +19,35 @@ type watchdog struct {
 	cancel  context.CancelCauseFunc
 	timeout time.Duration
 	timer   *time.Timer
+	allowed atomic.Int64 // the time.Duration that the timer was last set to
 
 	mu        sync.Mutex
 	responded bool // from then on the request's body has no say
 }
 
 // watch returns a copy of req that is under a running watchdog.
+// The server has extra time to answer once it has the whole request.
 func watch(req *http.Request, timeout, extra time.Duration) (*http.Request, *watchdog) {
 	ctx, cancel := context.WithCancelCause(req.Context())
 	dog := &watchdog{ctx: ctx, cancel: cancel, timeout: timeout}
-	dog.timer = time.AfterFunc(timeout+extra, func() { cancel(fmt.Errorf("stalled for %s", timeout)) })
 	req = req.Clone(ctx)
+	wait := timeout + extra
 	if req.Body != nil {
-		req.Body = &watchedUpload{req.Body, dog}
+		req.Body, wait = &watchedUpload{req.Body, dog, req.ContentLength, extra}, timeout
 	}
+	dog.allowed.Store(int64(wait))
+	dog.timer = time.AfterFunc(wait, dog.bark)
 	return req, dog
+}
+
+func (d *watchdog) allow(wait time.Duration) {
+	d.allowed.Store(int64(wait))
+	d.timer.Reset(wait)
+}
+
+func (d *watchdog) bark() {
+	waited := time.Duration(d.allowed.Load()).Round(time.Millisecond)
+	d.cancel(fmt.Errorf("stalled for %s; if it is only slow, raise --stall-timeout", waited))
 }
 
 // answered takes the outcome of the round trip, and goes on to watch the response's body.
@@ -59,14 +74,21 @@ func (d *watchdog) whileSending(f func()) {
 
 type watchedUpload struct {
 	io.ReadCloser
-	dog *watchdog
+	dog   *watchdog
+	left  int64
+	extra time.Duration
 }
 
 func (u *watchedUpload) Read(p []byte) (int, error) {
 	u.dog.whileSending(func() { u.dog.timer.Stop() })
+	n, err := u.ReadCloser.Read(p)
 	// Twice the time, because megabytes that have left us may still be in the socket's buffer.
-	defer u.dog.whileSending(func() { u.dog.timer.Reset(2 * u.dog.timeout) })
-	return u.ReadCloser.Read(p)
+	wait := 2 * u.dog.timeout
+	if u.left -= int64(n); u.left <= 0 {
+		wait += u.extra
+	}
+	u.dog.whileSending(func() { u.dog.allow(wait) })
+	return n, err
 }
 
 type watchedDownload struct {
@@ -76,7 +98,7 @@ type watchedDownload struct {
 }
 
 func (d *watchedDownload) Read(p []byte) (int, error) {
-	d.dog.timer.Reset(d.dog.timeout)
+	d.dog.allow(d.dog.timeout)
 	n, err := d.body.Read(p)
 	d.dog.timer.Stop()
 	if err != nil && !errors.Is(err, io.EOF) {

@@ -16,11 +16,19 @@ import (
 const (
 	// SmallBlob is the size up to which round trips cost more than bytes do.
 	SmallBlob = 1 << 20
-	// chunkSize is for registries behind a proxy that limits the size of a request.
-	chunkSize = 16 << 20
-	// slowCommit is the rate, in bytes a second, at which a registry may move a finished upload into place.
-	slowCommit = 20e6
+	// Chunks are for registries behind a proxy that limits the size of a request.
+	// The smallest is what nginx allows by default.
+	chunkSize    = 16 << 20
+	minChunkSize = 1 << 20
+	// slowMove is the rate, in bytes a second, at which a proxy may pass on a request
+	// that it has buffered, or a registry move a finished upload into place.
+	slowMove = 20e6
 )
+
+// timeToMove is how long a server may be silent while it moves bytes that it has.
+func timeToMove(size int64) time.Duration {
+	return time.Duration(float64(size) / slowMove * float64(time.Second))
+}
 
 // PutBlob uploads a blob, which the registry checks against its digest.
 // After a fault it calls open again, at the offset that the registry has reached.
@@ -82,7 +90,7 @@ func (u *upload) transfer(ctx context.Context) error {
 	u.finished = true
 	_, err := u.send(ctx, request{
 		method: http.MethodPut, url: &address, header: http.Header{}, want: []int{http.StatusCreated},
-		extra: time.Duration(float64(u.desc.Size) / slowCommit * float64(time.Second)),
+		extra: timeToMove(u.desc.Size),
 	}, u.desc.Size-u.offset)
 	return err
 }
@@ -95,7 +103,7 @@ func (u *upload) patch(ctx context.Context, length int64) error {
 	}
 	// The specification says 202, but ECR answers 201 and others 204.
 	want := []int{http.StatusAccepted, http.StatusCreated, http.StatusNoContent}
-	_, err := u.send(ctx, request{method: http.MethodPatch, url: u.address, header: header, want: want}, length)
+	_, err := u.send(ctx, request{method: http.MethodPatch, url: u.address, header: header, want: want, extra: timeToMove(length)}, length)
 	if err == nil {
 		u.reach(u.offset + length)
 	}
@@ -163,8 +171,8 @@ func (u *upload) judge(ctx context.Context, err error) error {
 	switch {
 	case answer.code == transport.DigestInvalidErrorCode:
 		err, tries = fmt.Errorf("the bytes do not match their digest: %w", answer), triesCorrupt
-	case answer.status == http.StatusRequestEntityTooLarge && u.chunk > chunkSize:
-		u.chunk = chunkSize
+	case answer.status == http.StatusRequestEntityTooLarge && u.chunk > minChunkSize:
+		u.shrink()
 	case answer.status == http.StatusNotFound, answer.status == http.StatusRequestedRangeNotSatisfiable,
 		answer.code == transport.BlobUploadInvalidErrorCode, answer.foreign:
 		err = answer // the session is lost, or its signed address has expired
@@ -173,6 +181,15 @@ func (u *upload) judge(ctx context.Context, err error) error {
 	}
 	u.abandon(ctx)
 	return transient(err, tries)
+}
+
+// shrink goes on to the next smaller chunk size. There are few, so that costs no patience.
+func (u *upload) shrink() {
+	refused := u.chunk
+	for u.chunk = chunkSize; u.chunk >= refused; {
+		u.chunk /= 2
+	}
+	u.backoff.progressed()
 }
 
 func (u *upload) abandon(ctx context.Context) {

@@ -2,16 +2,19 @@ package reghttp
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/iotest"
+	"time"
 )
 
 func noise(size int) []byte {
@@ -77,6 +80,7 @@ func TestUploadsResumeWhereTheRegistryIs(t *testing.T) {
 		"small":            {&uploadServer{}, 10, []int64{0}},
 		"cut":              {&uploadServer{cutEvery: 1 << 20}, 3 << 20, []int64{0, 1 << 20, 2 << 20}},
 		"body limit":       {&uploadServer{maxBody: chunkSize}, chunkSize + 1, []int64{0, chunkSize}},
+		"low body limit":   {&uploadServer{maxBody: minChunkSize}, 2*minChunkSize + 1, []int64{0, minChunkSize, 2 * minChunkSize}},
 		"last answer lost": {&uploadServer{loseLastAnswer: true}, 2 << 20, []int64{0}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,5 +116,45 @@ func TestABadSourceEndsItsUpload(t *testing.T) {
 				t.Errorf("opened %d uploads and cancelled %d", opened, cancelled)
 			}
 		})
+	}
+}
+
+func TestABodyLimitBelowTheSmallestChunkIsAnError(t *testing.T) {
+	w, blob := newWorld(t), noise(3*minChunkSize)
+	w.want(w.registry((&uploadServer{maxBody: 1000}).ServeHTTP).PutBlob(t.Context(), describeBlob(blob), opener(blob)), "413")
+	var sizes []int64
+	for _, r := range w.requests("PATCH") {
+		sizes = append(sizes, r.ContentLength/minChunkSize)
+	}
+	if !slices.Equal(slices.Compact(sizes), []int64{3, 2, 1}) { // a refusal may be lost with its connection
+		t.Errorf("tried the sizes %v", sizes)
+	}
+}
+
+func opener(blob []byte) func(int64) (io.ReadCloser, error) {
+	return func(offset int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(blob[offset:])), nil }
+}
+
+func TestABufferingProxyGetsTimeToPassAnUploadOn(t *testing.T) {
+	const timeout = 200 * time.Millisecond
+	w, blob, server := newWorld(t), noise(30e6), new(uploadServer)
+	repo := w.registry(func(rw http.ResponseWriter, r *http.Request) {
+		if server.ServeHTTP(rw, r); r.Method == http.MethodPatch {
+			time.Sleep(3 * timeout) // before the answer is flushed
+		}
+	})
+	repo.host.wire.opts.StallTimeout = timeout
+	w.want(repo.PutBlob(t.Context(), describeBlob(blob), opener(blob)), "")
+	if n := len(w.requests("GET registry.example/upload")); n > 0 {
+		t.Errorf("the upload was broken off %d times", n)
+	}
+}
+
+func TestAStallSaysHowLongItWas(t *testing.T) {
+	req, dog := watch(httptest.NewRequest(http.MethodPatch, "/", strings.NewReader("x")), 100*time.Millisecond, 30*time.Millisecond)
+	_, _ = io.ReadAll(req.Body)
+	<-dog.ctx.Done()
+	if err := context.Cause(dog.ctx); !strings.Contains(err.Error(), "stalled for 230ms") {
+		t.Error(err)
 	}
 }

@@ -10,13 +10,17 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/rs/zerolog"
 )
 
 const (
 	// maxRetryAfter is the longest that a server can make us wait.
 	maxRetryAfter = 10 * time.Minute
-	dialTimeout   = 10 * time.Second
-	maxIdleConns  = 256 // per host
+	// silentWait is the longest wait that the user is not told of.
+	silentWait   = 3 * time.Second
+	dialTimeout  = 10 * time.Second
+	maxIdleConns = 256 // per host
 )
 
 // A wire carries single requests to any host.
@@ -31,6 +35,7 @@ type peer struct {
 	transport  *http.Transport
 	reached    atomic.Bool
 	quietUntil atomic.Pointer[time.Time]
+	announced  atomic.Pointer[time.Time] // the end of the last wait that the user was told of
 }
 
 func newWire(opts Options) *wire {
@@ -117,7 +122,16 @@ func (p *peer) awaitTurn(ctx context.Context, host string) error {
 	if wait > maxRetryAfter {
 		return fmt.Errorf("%s limits requests and asks us to wait %s, more than the limit of %s", host, wait.Round(time.Second), maxRetryAfter)
 	}
+	if wait > silentWait && p.isNews(until) {
+		zerolog.Ctx(ctx).Warn().Str("host", host).Stringer("wait", wait.Round(time.Second)).Msg("the server limits requests; waiting as it asks")
+	}
 	return sleep(ctx, wait)
+}
+
+// isNews is true for one of those who wait until about the same time.
+func (p *peer) isNews(until *time.Time) bool {
+	last := p.announced.Load()
+	return (last == nil || until.Sub(*last) > silentWait) && p.announced.CompareAndSwap(last, until)
 }
 
 // retryAfter reads Retry-After, which is in seconds or a date (RFC 9110, section 10.2.3).
