@@ -10,9 +10,11 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/crane"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/internal/testimage"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
@@ -99,4 +101,25 @@ func TestARegistryThatRefusesRecords(t *testing.T) {
 	r.src.push(t, "app:1", fixedImage(t, "b"))
 	r.run(app("")).want(statuses{"1": Failed})
 	r.run(app("overwrite: true")).want(statuses{"1": Copied})
+}
+
+func TestAnIndexThatHasLostAnImageIsMended(t *testing.T) {
+	r := newRig(t)
+	r.src.push(t, "app:patched", testimage.Index(torchImage("a")))
+	r.src.push(t, "app:copied", testimage.Index(fixedImage(t, "b")))
+	nested := testimage.Index(fixedImage(t, "c"))
+	r.src.push(t, "app:nested", mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: nested}))
+	tags := r.runWith(Options{Reports: true}, app("")).tags
+	lost := []string{tags["patched"].Report.Images[0].NewDigest, tags["copied"].Report.Images[0].Digest, tags["nested"].Report.Images[0].Digest}
+	for _, digest := range lost {
+		must(t, crane.Delete(r.dst.host+"/app@"+digest))
+	}
+	for name, tag := range r.run(app("")).want(statuses{"patched": Patched, "copied": Copied, "nested": Copied}) {
+		equal(t, name+"'s reason", tag.Reason, reasonDamaged)
+	}
+	for _, digest := range lost {
+		r.dst.image(t, "app@"+digest)
+	}
+	r.run(app("")).want(statuses{"patched": UpToDate, "copied": UpToDate, "nested": UpToDate})
+	r.wantIdle()
 }
