@@ -22,11 +22,7 @@ func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change,
 	var sources []layer.Change
 	var followed []python.Change
 	for _, name := range pl.draft.editedNames() {
-		before, err := readFile(pl.fsys, name)
-		if err != nil {
-			return nil, err
-		}
-		after, err := readFile(pl.draft, name)
+		before, after, shown, err := pl.versions(name, withDiffs)
 		if err != nil {
 			return nil, err
 		}
@@ -44,9 +40,9 @@ func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change,
 				return nil, err
 			}
 		}
-		if withDiffs {
-			shown, _ := rootpath.Below(pl.top, name)
-			entry.Diff = rewrite.FormatDiff(shown, before, after)
+		if shown {
+			fromTop, _ := rootpath.Below(pl.top, name)
+			entry.Diff = rewrite.FormatDiff(fromTop, before, after)
 		}
 		sources = append(sources, change)
 		followed = append(followed, python.Change{Path: name, Content: change.Content, Delete: change.Delete, AddedTo: owner})
@@ -95,6 +91,19 @@ func (pl *planner) dropEmptied(changes []layer.Change) []layer.Change {
 		}
 	}
 	return changes
+}
+
+// versions returns a file before and after the draft, and whether a diff is to show
+// them. A deleted file, which may be a huge library, is read only to be shown.
+func (pl *planner) versions(name string, withDiffs bool) (before, after *rewrite.File, shown bool, err error) {
+	if after, err = readFile(pl.draft, name); err != nil {
+		return nil, nil, false, err
+	}
+	if info, err := fs.Stat(pl.fsys, name); after == nil && err == nil && (!withDiffs || info.Size() > rewrite.MaxFileSize) {
+		return &rewrite.File{}, nil, false, nil
+	}
+	before, err = readFile(pl.fsys, name)
+	return before, after, withDiffs, err
 }
 
 func sameFile(a, b *rewrite.File) bool {

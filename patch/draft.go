@@ -134,11 +134,6 @@ func (t tree) Stat(name string) (fs.FileInfo, error)      { return inTree(t, nam
 func (t tree) ReadFile(name string) ([]byte, error)       { return inTree(t, name, t.draft.ReadFile) }
 func (t tree) ReadDir(name string) ([]fs.DirEntry, error) { return inTree(t, name, t.draft.ReadDir) }
 
-func (t tree) has(name string) bool {
-	_, err := t.Stat(name)
-	return err == nil
-}
-
 func (t tree) target() rewrite.Target {
 	target := rewrite.Target{Tree: t}
 	if t.in != nil {

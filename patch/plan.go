@@ -186,9 +186,11 @@ func (pl *planner) apply(ctx context.Context, at placement) (rewrite.Result, []s
 		if files[i], err = rootpath.ResolveDir(pl.fsys, tree{pl.draft, at.in}.locate(edit.Path)); err != nil {
 			return result, nil, err
 		}
-		old, err := readFile(pl.draft, files[i])
-		if err != nil {
-			return result, nil, err
+		var old *rewrite.File
+		if !edit.Delete {
+			if old, err = readFile(pl.draft, files[i]); err != nil {
+				return result, nil, err
+			}
 		}
 		if problem := pl.vet(files[i], old, edit); problem != nil {
 			return conflict("%v", problem), nil, nil

@@ -32,8 +32,8 @@ func ParseDiff(data []byte) (*Diff, error) {
 }
 
 func parseDiff(data []byte) (*Diff, error) {
-	if len(data) > MaxFileSize {
-		return nil, fmt.Errorf("the diff is larger than %d MiB", MaxFileSize>>20)
+	if len(data) > MaxDiffSize {
+		return nil, fmt.Errorf("the diff is larger than %d MiB", MaxDiffSize>>20)
 	}
 	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
 	switch {

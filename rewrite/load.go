@@ -14,9 +14,10 @@ import (
 	"github.com/layerpatch/layerpatch/internal/strictyaml"
 )
 
-// Limits on the user's files, in bytes.
+// Limits, in bytes.
 const (
-	MaxFileSize = 64 << 20           // a diff, or a file that a rule adds
+	MaxDiffSize = 64 << 20
+	MaxFileSize = 16 << 20           // a file to patch, which takes up to 32 times that in memory, or to add
 	MaxSetSize  = strictyaml.MaxSize // a patch set's YAML
 )
 
@@ -88,7 +89,7 @@ func (l *loader) load(source, dir string) (*Set, error) {
 	case source == "-" && l.opts.Stdin == nil:
 		return nil, errors.New(`there is no standard input to read "-" from`)
 	case source == "-":
-		data, err := readAll(l.opts.Stdin, "stdin", MaxFileSize)
+		data, err := readAll(l.opts.Stdin, "stdin", MaxDiffSize)
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +141,7 @@ func (l *loader) directory(dir string) (*Set, error) {
 }
 
 func (l *loader) diffFile(name string) (*Set, error) {
-	data, err := readUserFile(name, MaxFileSize)
+	data, err := readUserFile(name, MaxDiffSize)
 	if err != nil {
 		return nil, err
 	}

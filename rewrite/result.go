@@ -54,8 +54,18 @@ func readFile(tree fs.FS, name string) (*File, error) {
 	case !info.Mode().IsRegular():
 		return nil, conflictf("%s is not a regular file", name)
 	}
+	if err := checkSize(name, info); err != nil {
+		return nil, err
+	}
 	content, err := fs.ReadFile(tree, name)
 	return &File{content, info.Mode().Perm()}, err
+}
+
+func checkSize(name string, info fs.FileInfo) error {
+	if info.Size() > MaxFileSize {
+		return fmt.Errorf("%s is over the limit of %d MiB for a file to patch", name, MaxFileSize>>20)
+	}
+	return nil
 }
 
 // fingerprint hashes a list of strings, numbers and booleans.

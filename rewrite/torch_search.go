@@ -85,6 +85,13 @@ func readInto(buf *bytes.Buffer, tree fs.FS, name string) error {
 		return err
 	}
 	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if err := checkSize(name, info); err != nil {
+		return err
+	}
 	buf.Reset()
 	_, err = buf.ReadFrom(file)
 	return err

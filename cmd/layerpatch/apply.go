@@ -67,7 +67,7 @@ func (a *app) dryRun(ctx context.Context, src string) error {
 }
 
 func (a *app) apply(ctx context.Context, src, dst string) error {
-	patcher, err := a.patcher(func(opts *patch.Options) { opts.DropOthers = holdsOnePlatform(dst) })
+	patcher, err := a.patcher(ctx, func(opts *patch.Options) { opts.DropOthers = holdsOnePlatform(dst) })
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
@@ -19,7 +20,7 @@ import (
 	"github.com/layerpatch/layerpatch/internal/testimage"
 )
 
-// These tests need images that a transcript cannot build.
+// These tests need what a transcript cannot set up.
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -69,5 +70,18 @@ func TestAForeignLayerIsReadFromItsAddressAndNotUploaded(t *testing.T) {
 	_, err := must(crane.PullLayer(dst + "@" + base.Digest.String())).Size()
 	if !slices.Equal(base.URLs, foreign.URLs) || err == nil {
 		t.Errorf("the layer is %+v, and asking the destination for it gives %v", base, err)
+	}
+}
+
+func TestCtrlCEndsAWaitForADiff(t *testing.T) {
+	ctx, interrupt := context.WithCancel(t.Context())
+	stdin, feed := io.Pipe()
+	defer feed.Close()
+	go func() {
+		_, _ = feed.Write([]byte("--- a/")) // returns once it has been read
+		interrupt()
+	}()
+	if code := run(ctx, []string{"check", "-p", "-", "dir:" + t.TempDir()}, stdin, io.Discard, io.Discard); code != exitInterrupted {
+		t.Errorf("exit %d", code)
 	}
 }

@@ -23,7 +23,7 @@ first Linux image. On a terminal, control characters are made visible.`,
 			if a.output.report == store.Pipe {
 				return usagef("the file and the report cannot both go to stdout")
 			}
-			patcher, err := a.patcher(func(*patch.Options) {})
+			patcher, err := a.patcher(cmd.Context(), func(*patch.Options) {})
 			if err != nil {
 				return err
 			}

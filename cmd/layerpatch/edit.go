@@ -57,7 +57,7 @@ func (a *app) edit(ctx context.Context, src, dst string, typed []string, save st
 	if err := checkWritable(save); err != nil {
 		return err
 	}
-	opts, err := a.options()
+	opts, err := a.options(ctx)
 	if err != nil {
 		return err
 	}

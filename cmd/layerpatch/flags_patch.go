@@ -1,6 +1,8 @@
 package main
 
 import (
+	"context"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -29,7 +31,7 @@ func (f *patchFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.fuzz, "fuzz", 0, "let a hunk match without `N` of its outer context lines")
 	f.registerPlatform(cmd)
 	complete(cmd, "skip", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-		sets, _ := f.sets(&app{stdin: strings.NewReader("")}) // what does not load offers nothing
+		sets, _ := f.sets(strings.NewReader("")) // what does not load offers nothing
 		for _, set := range sets {
 			for _, rule := range set.Rules {
 				names = append(names, rule.Name)
@@ -44,7 +46,7 @@ func (f *patchFlags) registerPlatform(cmd *cobra.Command) {
 	complete(cmd, "platform", cobra.FixedCompletions([]string{"linux/amd64", "linux/arm64", "all"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func (f *patchFlags) sets(a *app) ([]*rewrite.Set, error) {
+func (f *patchFlags) sets(stdin io.Reader) ([]*rewrite.Set, error) {
 	if f.fuzz < 0 {
 		return nil, usagef("--fuzz is a number of lines, not %d", f.fuzz)
 	}
@@ -58,7 +60,7 @@ func (f *patchFlags) sets(a *app) ([]*rewrite.Set, error) {
 	}
 	var sets []*rewrite.Set
 	for _, source := range f.sources {
-		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: a.stdin, Fuzz: f.fuzz, Exclude: f.exclude})
+		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude})
 		if err != nil {
 			return nil, usageError{err}
 		}
@@ -68,7 +70,7 @@ func (f *patchFlags) sets(a *app) ([]*rewrite.Set, error) {
 }
 
 // options returns what the flags and the environment say about patching.
-func (a *app) options() (patch.Options, error) {
+func (a *app) options(ctx context.Context) (patch.Options, error) {
 	cache, err := a.cache.cache()
 	if err != nil {
 		return patch.Options{}, err
@@ -93,13 +95,26 @@ func (a *app) options() (patch.Options, error) {
 		}
 		opts.Created = time.Unix(seconds, 0)
 	}
-	opts.Sets, err = a.patches.sets(a)
+	// A diff may come from a pipe, and nothing interrupts a read of one.
+	var sets []*rewrite.Set
+	loaded := make(chan error, 1)
+	go func() {
+		var err error
+		sets, err = a.patches.sets(a.stdin)
+		loaded <- err
+	}()
+	select {
+	case err = <-loaded:
+		opts.Sets = sets
+	case <-ctx.Done():
+		err = context.Cause(ctx)
+	}
 	return opts, err
 }
 
 // patcher returns the Patcher that the flags describe, as adjusted by a command.
-func (a *app) patcher(adjust func(*patch.Options)) (*patch.Patcher, error) {
-	opts, err := a.options()
+func (a *app) patcher(ctx context.Context, adjust func(*patch.Options)) (*patch.Patcher, error) {
+	opts, err := a.options(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -143,7 +143,7 @@ func (s *subject) patch(ctx context.Context, patcher *patch.Patcher) (result pat
 // survey is a dry run on SRC, for the commands that only look.
 func (a *app) survey(ctx context.Context, src string, inventory bool) error {
 	a.report.DryRun = true
-	patcher, err := a.patcher(func(opts *patch.Options) { opts.DryRun, opts.Inventory = true, inventory })
+	patcher, err := a.patcher(ctx, func(opts *patch.Options) { opts.DryRun, opts.Inventory = true, inventory })
 	if err != nil {
 		return err
 	}

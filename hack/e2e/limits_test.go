@@ -157,17 +157,14 @@ func TestLimitsRefuseAFileTooLargeToPatch(t *testing.T) {
 	for name, set := range map[string]string{"diff": diff, "torch": "torch"} {
 		apply := func(t *testing.T, mebibytes int) result {
 			t.Helper()
-			if set == "torch" || mebibytes < 64 {
-				skipSlowLimit(t)
-			}
 			f := forge{t, scratch(t)}
 			return l.capped(t, "apply", "--no-cache", "--patch", set, f.finish(largeSource(f, mebibytes)), "oci:"+scratch(t))
 		}
-		t.Run(name+"/under", func(t *testing.T) { apply(t, 63).ok(t) })
+		t.Run(name+"/under", func(t *testing.T) { skipSlowLimit(t); apply(t, 15).ok(t) })
 		t.Run(name+"/over", func(t *testing.T) {
 			got := apply(t, 640)
 			got.exits(t, 4)
-			wantText(t, got.stderr, "limit of 64 MiB")
+			wantText(t, got.stderr, "limit of 16 MiB")
 		})
 	}
 }
@@ -183,8 +180,6 @@ func TestLimitsOnKeptContentCostAnotherRead(t *testing.T) {
 		mebibytes int
 		again     bool
 	}{
-		{"one file/under", largeSource, 16, false},
-		{"one file/over", largeSource, 17, true},
 		{"one layer/under", textBeforeTorch, 1016, false},
 		{"one layer/over", textBeforeTorch, 2048, true},
 	} {
