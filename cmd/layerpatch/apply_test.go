@@ -56,7 +56,7 @@ func TestSignaturesThatNoLongerHoldAreReported(t *testing.T) {
 func TestAForeignLayerIsReadFromItsAddressAndNotUploaded(t *testing.T) {
 	blob := testimage.Gzip(testimage.Tar(testimage.Torch("site-packages")...))
 	mux := http.NewServeMux()
-	mux.HandleFunc("/layer", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, string(blob)) })
+	mux.HandleFunc("/layer", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(blob) })
 	vendor := httptest.NewServer(mux)
 	defer vendor.Close()
 	foreign := mutate.Addendum{Layer: static.NewLayer(blob, types.OCIRestrictedLayer), URLs: []string{vendor.URL + "/gone", vendor.URL + "/layer"}}

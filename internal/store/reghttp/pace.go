@@ -40,7 +40,7 @@ func (p *pace) observe(start, now time.Time, arrived int64) {
 	}
 	bytes := float64(arrived - p.arrived)
 	rate := bytes / elapsed.Seconds()
-	starved := p.waited > elapsed/4 && bytes < fastStream*p.waited.Seconds()*float64(p.ahead+1)
+	starved := p.waited > elapsed*3/4 && bytes < fastStream*p.waited.Seconds()*float64(p.ahead+1)
 	// Where the link and not the connection is the limit, the rate does not rise, and widening stops.
 	if starved && (rate > 1.5*p.widenedFrom || now.Sub(p.widened) > paceMemory) {
 		p.ahead = min(2*p.ahead+4, maxParts)
