@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"runtime"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -106,7 +107,10 @@ func decompress(stored *stream) (next func() ([]byte, error), closeDecoder func(
 		gz := inflate.NewReader(stored)
 		return gz.Next, func() { gz.Close() }, nil
 	case isZstd(magic):
-		zr, err := zstd.NewReader(stored, zstd.WithDecoderMaxWindow(maxZstdWindow))
+		// Half the cores are left to hashing and the tar. To save memory, the
+		// decoder would move its whole window for every megabyte.
+		cores := min(max(runtime.GOMAXPROCS(0)/2, 1), 4)
+		zr, err := zstd.NewReader(stored, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderLowmem(false), zstd.WithDecoderConcurrency(cores))
 		if err != nil {
 			return nil, func() {}, err
 		}
