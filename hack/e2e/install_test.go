@@ -78,10 +78,12 @@ func TestInstallAsALibrary(t *testing.T) {
 	const layerpatch = "github.com/layerpatch/layerpatch"
 	clone, module := l.clone(t), scratch(t)
 	writeFile(t, module+"/main.go", readFile(t, clone+"/examples/library/main.go"))
-	writeFile(t, module+"/go.sum", readFile(t, clone+"/go.sum")) // in place of the checksum database
 	l.in(t, module, "go", "mod", "init", "registry.example/app").ok(t)
 	l.in(t, module, "go", "mod", "edit", "-require", layerpatch+"@v0.0.0", "-replace", layerpatch+"="+clone).ok(t)
-	l.in(t, module, "go", "build", "-mod=mod").ok(t)
+	tidy := l.command(t, "go", "mod", "tidy")
+	tidy.Dir, tidy.Env = module, os.Environ() // it needs the module proxy
+	run(t, tidy).ok(t)
+	l.in(t, module, "go", "build").ok(t)
 
 	src := l.push(t, fixture.Torch())
 	l.wantPatched(t, src, l.tool(t, module+"/app", src, l.ref("patched:library")).ok(t))
