@@ -77,19 +77,9 @@ func (p *platform) UnmarshalText(text []byte) error {
 
 type tagName string
 
-// tagPattern is from the distribution specification.
-var tagPattern = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-
-func checkTag(tag string) error {
-	if !tagPattern.MatchString(tag) {
-		return fmt.Errorf("%q is not a tag: want up to 128 letters, digits and _.-", tag)
-	}
-	return nil
-}
-
 func (t *tagName) UnmarshalText(text []byte) error {
 	*t = tagName(text)
-	return checkTag(string(text))
+	return store.CheckTag(string(text))
 }
 
 const placeholder = "{{tag}}"
@@ -105,7 +95,7 @@ var placeholderPattern = regexp.MustCompile(`\{\{\s*tag\s*\}\}`)
 func (t *template) UnmarshalText(text []byte) error {
 	prefix, suffix, found := strings.Cut(placeholderPattern.ReplaceAllString(string(text), placeholder), placeholder)
 	*t = template{prefix, suffix, !found}
-	if checkTag(t.expand("1")) != nil {
+	if store.CheckTag(t.expand("1")) != nil {
 		return fmt.Errorf("%q does not make a tag: want letters, digits and _.- around one %s, as in '%[2]s-patched'", text, placeholder)
 	}
 	return nil

@@ -45,6 +45,14 @@ type Destination struct {
 // tagPattern is from the distribution specification.
 var tagPattern = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
 
+// CheckTag refuses what a registry cannot have as a tag.
+func CheckTag(tag string) error {
+	if !tagPattern.MatchString(tag) {
+		return fmt.Errorf("%q is not a tag: want up to 128 letters, digits and _.-", tag)
+	}
+	return nil
+}
+
 // Create opens ref for writing, and fails now if it can tell that the commit would.
 func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Destination, error) {
 	d := &Destination{client: c, ref: ref, noClobber: opts.NoClobber, expect: map[string]v1.Hash{}}
@@ -57,8 +65,9 @@ func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Dest
 		}
 	}
 	for _, tag := range opts.Tags {
-		if tag == "" || ref.Transport == Registry && !tagPattern.MatchString(tag) {
-			return nil, fmt.Errorf("%q is not a tag: want up to 128 letters, digits and _.-", tag)
+		// In a file, any name but the empty one will do.
+		if err := CheckTag(tag); err != nil && (tag == "" || ref.Transport == Registry) {
+			return nil, err
 		}
 		if !slices.Contains(d.tags, tag) {
 			d.tags = append(d.tags, tag)
