@@ -8,7 +8,7 @@ import (
 	"testing/fstest"
 
 	"github.com/layerpatch/layerpatch/internal/rootpath"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 var stackCases = map[string]struct {

@@ -20,8 +20,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 func TestRandomLayersAgreeWithUmoci(t *testing.T) {

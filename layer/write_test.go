@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 func TestALayerChangesNothingButItsFiles(t *testing.T) {

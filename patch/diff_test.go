@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )

@@ -15,7 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 // unpack writes entries to a new directory. With hostLinks, symbolic links spell that directory out.

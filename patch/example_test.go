@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"log"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/patch"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 

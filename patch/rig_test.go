@@ -8,7 +8,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )

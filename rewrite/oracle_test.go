@@ -15,7 +15,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 var appliers = [][]string{{"patch", "-p1", "-F0", "--force", "--binary", "--no-backup-if-mismatch"}, {"git", "apply"}}

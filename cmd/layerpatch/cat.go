@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layerpatch/layerpatch/internal/rootpath"
-	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 func (a *app) catCommand() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 	"github.com/spf13/cobra"
 
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 // docsSetup is what the docs' examples take for granted.

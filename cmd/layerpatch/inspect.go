@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layerpatch/layerpatch/internal/console"
-	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 func (a *app) inspectCommand() *cobra.Command {

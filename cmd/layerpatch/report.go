@@ -5,8 +5,8 @@ import (
 	"os"
 	"time"
 
-	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 const reportVersion = 1

@@ -9,8 +9,8 @@ import (
 	"github.com/layerpatch/layerpatch/internal/console"
 	"github.com/layerpatch/layerpatch/internal/disk"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
-	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // A subject is what a command works on: an image, with or without a

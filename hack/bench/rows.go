@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 )
 
 // A row is one job, done by each contender. The first is the yardstick.

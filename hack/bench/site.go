@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 )
 
 // A site is a row's registries, and the network before them.

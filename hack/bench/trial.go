@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 )
 
 // A trial is one run of one contender.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 )
 
 func TestBadInputLeavesTheTagAlone(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 // wantWarm checks that a cache holds a private scan of each of bulkyImage's layers, and that they serve.

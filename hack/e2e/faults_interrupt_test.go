@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 // A workplace is a lab with bulkyImage, and the directories in which a run could leave files.

@@ -19,8 +19,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 // TestFaultsGiveTheCleanDigestOrNothing makes $LAYERPATCH_FAULT_RUNS runs. A

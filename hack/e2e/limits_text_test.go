@@ -17,7 +17,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 // controlCodes would clear the screen, set the title, rub out text and reverse it.

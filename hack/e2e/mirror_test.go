@@ -15,7 +15,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 )
 
 // A mirrorLab has two Distribution servers, each behind a proxy that counts and asks for a login.

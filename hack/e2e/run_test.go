@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 // A result is how a program ended.

@@ -15,8 +15,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/crane"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 // moving returns another name for the workplace's image, whose tag is given to

@@ -15,7 +15,7 @@ import (
 	klauspost "github.com/klauspost/compress/gzip"
 	"pgregory.net/rapid"
 
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 func readAll(r *Reader) ([]byte, error) {

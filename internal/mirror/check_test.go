@@ -13,10 +13,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
-	"github.com/layerpatch/layerpatch/internal/store"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 func TestWhatOthersWroteIsOverwrittenOnlyIfAsked(t *testing.T) {

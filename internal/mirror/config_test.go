@@ -15,7 +15,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
-	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 const configHead = "version: 1\nmirrors:\n  - from: pytorch/pytorch\n    to: registry.example/ml/pytorch\n"

@@ -11,7 +11,7 @@ import (
 	"github.com/fvbommel/sortorder"
 	"github.com/rs/zerolog"
 
-	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // plan returns the tags of all entries, in the config's order. An entry that

@@ -7,7 +7,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/rs/zerolog"
 
-	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // publish points a tag at a result, unless someone has moved the tag since it was checked.

@@ -21,8 +21,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 	"github.com/rs/zerolog"
 
-	"github.com/layerpatch/layerpatch/internal/store"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 const site = "opt/venv/lib/python3.12/site-packages"

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // DefaultJobs is how many images are patched at once unless Options say otherwise.

@@ -16,10 +16,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/rs/zerolog"
 
-	"github.com/layerpatch/layerpatch/internal/store"
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 func fixedImage(t *testing.T, note string) v1.Image {

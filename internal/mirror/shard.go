@@ -11,8 +11,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/layerpatch/layerpatch/internal/store"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // IndexVariable is where Kubernetes tells a pod of an Indexed Job which one it is.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/layerpatch/layerpatch/internal/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 func TestShardsTogetherAreOneRun(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // The single values of a config. Each checks itself as it is read, so that its error has its line.

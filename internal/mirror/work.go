@@ -7,7 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // A group is the tags that get one result: they have one source digest and the same patches.

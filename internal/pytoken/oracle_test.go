@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 // LAYERPATCH_TEST_PYTHON and LAYERPATCH_TEST_PYTHON_TREE choose the interpreter

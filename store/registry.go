@@ -8,7 +8,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/layerpatch/layerpatch/internal/store/reghttp"
+	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
 // A registry is the reader and the writer of one repository.

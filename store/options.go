@@ -7,7 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/layerpatch/layerpatch/internal/store/reghttp"
+	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
 var (

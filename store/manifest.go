@@ -11,7 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/layerpatch/layerpatch/internal/store/reghttp"
+	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
 // Limits on what a source may hold.

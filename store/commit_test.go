@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
-	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // oddities is an index of what real ones hold besides images.

@@ -12,7 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/layerpatch/layerpatch/internal/store/reghttp"
+	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
 // fanOut is how many entries of one manifest are worked on at once.

@@ -22,10 +22,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
-	"github.com/layerpatch/layerpatch/internal/store"
-	"github.com/layerpatch/layerpatch/internal/testregistry"
-	"github.com/layerpatch/layerpatch/internal/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/testregistry"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 const mb = 1 << 20

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 )
 
 const blobPath = "/v2/some/repo/blobs/sha256:abc"

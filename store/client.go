@@ -16,8 +16,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/layerpatch/layerpatch/internal/store/access"
-	"github.com/layerpatch/layerpatch/internal/store/reghttp"
+	"github.com/layerpatch/layerpatch/internal/access"
+	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
 // smallUploadsPerJob is above one because a small upload is mostly round trips.

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/layerpatch/layerpatch/internal/faultproxy"
-	"github.com/layerpatch/layerpatch/internal/store"
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // copyTo commits the source as it is.
