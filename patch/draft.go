@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing/fstest"
 
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/rewrite"
@@ -30,7 +31,7 @@ func newDraft(base rootpath.FS) *draft {
 
 // edit records an edit to the file at name, whose directory has no links.
 func (d *draft) edit(name string, edit rewrite.Edit) {
-	if edit.Delete {
+	if edit.Kind == change.Removal {
 		delete(d.written, name)
 		d.deleted[name] = true
 		return
@@ -43,7 +44,8 @@ func (d *draft) edit(name string, edit rewrite.Edit) {
 		}
 	}
 	delete(d.deleted, name)
-	d.written[name] = &fstest.MapFile{Data: edit.Content, Mode: mode}
+	content, _ := edit.Content.ReadAll()
+	d.written[name] = &fstest.MapFile{Data: content, Mode: mode}
 }
 
 func (d *draft) edited(name string) bool { return d.deleted[name] || d.written[name] != nil }
@@ -122,25 +124,6 @@ func (t tree) locate(name string) string {
 	return t.in.Locate(name)
 }
 
-func inTree[T any](t tree, name string, op func(string) (T, error)) (result T, err error) {
-	if !rootpath.Valid(name) {
-		return result, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
-	}
-	return op(t.locate(name))
-}
-
-func (t tree) Open(name string) (fs.File, error)          { return inTree(t, name, t.draft.Open) }
-func (t tree) Stat(name string) (fs.FileInfo, error)      { return inTree(t, name, t.draft.Stat) }
-func (t tree) ReadFile(name string) ([]byte, error)       { return inTree(t, name, t.draft.ReadFile) }
-func (t tree) ReadDir(name string) ([]fs.DirEntry, error) { return inTree(t, name, t.draft.ReadDir) }
-
-func (t tree) target() rewrite.Target {
-	target := rewrite.Target{Tree: t}
-	if t.in != nil {
-		target.Package = t.in.Name
-		for _, m := range t.in.Modules {
-			target.Modules = append(target.Modules, m.Name)
-		}
-	}
-	return target
-}
+func (d *draft) Lstat(name string) (fs.FileInfo, error) { return ask(d, name, fs.Lstat) }
+func (d *draft) ReadLink(name string) (string, error)   { return ask(d, name, fs.ReadLink) }
+func (d *draft) Resolve(name string) (string, error)    { return d.base.Resolve(name) }

@@ -61,7 +61,7 @@ func TestRecordsEndUpAsIfTheNewFilesHadBeenInstalled(t *testing.T) {
 	testtool.Property(t, func(rt *rapid.T) {
 		before := map[string]string{"pkg/__init__.py": "x = 0\n"}
 		after := map[string]string{"pkg/__init__.py": "x = 1\n"}
-		diff := []string{change("pkg/__init__.py", "x = 0\n", "x = 1\n")}
+		diff := []string{diffOf("pkg/__init__.py", "x = 0\n", "x = 1\n")}
 		for _, stem := range []string{"A", "B", "z"} { // first and last in the lists too
 			name := "pkg/" + stem + ".py"
 			old, now := rapid.SampledFrom([]string{"", "v = 1\n"}).Draw(rt, "old"), rapid.SampledFrom([]string{"", "v = 1\n", "v = 22\n"}).Draw(rt, "new")
@@ -71,7 +71,7 @@ func TestRecordsEndUpAsIfTheNewFilesHadBeenInstalled(t *testing.T) {
 					after[bytecode] = "\x00"
 				}
 			}
-			diff = append(diff, change(name, old, now))
+			diff = append(diff, diffOf(name, old, now))
 		}
 		for _, files := range []map[string]string{before, after} {
 			maps.DeleteFunc(files, func(_, content string) bool { return content == "" })

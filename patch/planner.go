@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/layerpatch/layerpatch/change"
+	"github.com/layerpatch/layerpatch/internal/action"
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -82,7 +85,9 @@ func (pl *planner) try(ctx context.Context, at placement) (rewrite.Result, error
 	if ctx.Err() != nil {
 		return rewrite.Result{}, context.Cause(ctx)
 	}
-	return at.action.Apply(ctx, tree{pl.draft, at.in}.target())
+	survey := *pl.survey
+	survey.FS = pl.draft
+	return at.action.Apply(ctx, action.TargetIn(&survey, at.in))
 }
 
 // apply puts an action's edits in the draft, all or none, and returns their files.
@@ -100,7 +105,7 @@ func (pl *planner) apply(ctx context.Context, at placement) (rewrite.Result, []s
 			return result, nil, err
 		}
 		var old *rewrite.File
-		if !edit.Delete {
+		if !(edit.Kind == change.Removal) {
 			if old, err = readFile(pl.draft, files[i]); err != nil {
 				return result, nil, err
 			}
@@ -109,11 +114,11 @@ func (pl *planner) apply(ctx context.Context, at placement) (rewrite.Result, []s
 			return conflict("%v", problem), nil, nil
 		}
 	}
-	_, isDiff := at.action.(*rewrite.Diff)
+	_, isDiff := at.action.(*unidiff.Diff)
 	for i, edit := range result.Edits {
 		pl.draft.edit(files[i], edit)
 		pl.origins[files[i]] = origin{at.in, isDiff}
-		if at.in != nil && isDiff && !edit.Delete {
+		if at.in != nil && isDiff && !(edit.Kind == change.Removal) {
 			at.in.Adopt(edit.Path) // so that the next diff of a series finds a new module
 		}
 	}
@@ -128,16 +133,20 @@ func (pl *planner) vet(name string, old *rewrite.File, edit rewrite.Edit) error 
 	if pl.inPlace && pl.survey.InCache(name) {
 		return fmt.Errorf("/%s is in a package cache that other environments may share; install a copy of the package first", name)
 	}
-	if edit.Delete {
+	if edit.Kind == change.Removal {
 		return nil
 	}
 	if twin := python.CompiledTwin(pl.draft, name); twin != "" {
 		return fmt.Errorf("%s is compiled into %s, which Python imports instead; to run the source, delete that file by an earlier rule of a patch set", edit.Path, twin)
 	}
-	if old == nil {
-		return rewrite.CheckSyntax(edit.Path, nil, edit.Content)
+	content, err := edit.Content.ReadAll()
+	if err != nil {
+		return err
 	}
-	return rewrite.CheckSyntax(edit.Path, old.Content, edit.Content)
+	if old == nil {
+		return rewrite.CheckSyntax(edit.Path, nil, content)
+	}
+	return rewrite.CheckSyntax(edit.Path, old.Content, content)
 }
 
 func conflict(format string, args ...any) rewrite.Result {

@@ -41,8 +41,8 @@ func diffs(texts ...string) *rewrite.Set {
 	return set
 }
 
-// change is the diff between two texts, where "" is no file.
-func change(name, before, after string) string {
+// diffOf is the diff between two texts, where "" is no file.
+func diffOf(name, before, after string) string {
 	state := func(text string) *rewrite.File {
 		if text == "" {
 			return nil

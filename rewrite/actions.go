@@ -6,6 +6,10 @@ import (
 	"io/fs"
 	"path"
 	"strings"
+
+	"github.com/layerpatch/layerpatch/change"
+	"github.com/layerpatch/layerpatch/internal/action"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
 
 // replaceText replaces each of an expected number of occurrences of a text.
@@ -21,36 +25,36 @@ type replaceText struct {
 }
 
 func (r replaceText) Fingerprint() string {
-	return fingerprint("replace", r.file, r.old, r.new, r.count)
+	return action.Fingerprint("replace", r.file, r.old, r.new, r.count)
 }
 
 func (r replaceText) Reverse() Action { return replaceText{r.file, r.new, r.old, r.count} }
 
 func (r replaceText) Apply(_ context.Context, target Target) (Result, error) {
-	file, err := readFile(target.Tree, r.file)
+	file, err := action.ReadFile(target.Tree, r.file)
 	if err != nil {
-		return failed(err)
+		return action.Failed(err)
 	}
 	if file == nil {
-		return unchanged(Conflict, "%s does not exist", r.file)
+		return action.Unchanged(Conflict, "%s does not exist", r.file)
 	}
-	text := file.text()
-	eol := lineEnd(text, "\n")
+	text := file.Text()
+	eol := unidiff.LineEnd(text, "\n")
 	from, to := strings.ReplaceAll(r.old, "\n", eol), strings.ReplaceAll(r.new, "\n", eol)
 
 	switch olds, news := countApart(text, from, to), countApart(text, to, from); {
 	case olds == 0 && news == r.count:
-		return unchanged(Already, "%s has the new text", r.file)
+		return action.Unchanged(Already, "%s has the new text", r.file)
 	case olds != r.count:
-		return unchanged(Conflict, "%s: expected the old text %d times, but found it %d times and the new text %d times: %.200q",
+		return action.Unchanged(Conflict, "%s: expected the old text %d times, but found it %d times and the new text %d times: %.200q",
 			r.file, r.count, olds, news, r.old)
 	}
 	text = strings.ReplaceAll(text, from, to)
 	if countApart(text, from, to) != 0 || countApart(text, to, from) != r.count {
-		return unchanged(Conflict, "%s: the fix could not be recognised afterwards, since the new text occurs elsewhere too, or forms the old one again; "+
+		return action.Unchanged(Conflict, "%s: the fix could not be recognised afterwards, since the new text occurs elsewhere too, or forms the old one again; "+
 			"add some of what surrounds it to both old and new: %.200q", r.file, r.new)
 	}
-	return applied(Edit{Path: r.file, Content: []byte(text)})
+	return action.Changed(change.Write(r.file, []byte(text)))
 }
 
 // countApart counts the occurrences of want that are no part of an occurrence of other.
@@ -74,7 +78,7 @@ type addFile struct {
 }
 
 func (a addFile) Fingerprint() string {
-	return fingerprint("add", a.file, a.content, uint32(a.mode), a.overwrite)
+	return action.Fingerprint("add", a.file, a.content, uint32(a.mode), a.overwrite)
 }
 
 // Reverse cannot bring back a file that was overwritten. It is enough for the
@@ -82,39 +86,39 @@ func (a addFile) Fingerprint() string {
 func (a addFile) Reverse() Action { return deleteFile{a.file} }
 
 func (a addFile) Apply(_ context.Context, target Target) (Result, error) {
-	file, err := readFile(target.Tree, a.file)
+	file, err := action.ReadFile(target.Tree, a.file)
 	if err != nil {
-		return failed(err)
+		return action.Failed(err)
 	}
-	switch same := file != nil && sameText(file.text(), a.content); {
+	switch same := file != nil && unidiff.SameText(file.Text(), a.content); {
 	case same && (a.mode == 0 || a.mode == file.Mode):
-		return unchanged(Already, "%s has this content", a.file)
+		return action.Unchanged(Already, "%s has this content", a.file)
 	case same:
-		return applied(Edit{Path: a.file, Content: file.Content, Mode: a.mode})
+		return action.Changed(Edit{Path: a.file, Content: change.Bytes(file.Content), Mode: a.mode})
 	case file != nil && !a.overwrite:
-		return unchanged(Conflict, `%s exists with other content; to replace it, set "overwrite: true"`, a.file)
+		return action.Unchanged(Conflict, `%s exists with other content; to replace it, set "overwrite: true"`, a.file)
 	}
-	return applied(Edit{Path: a.file, Content: []byte(a.content), Mode: a.mode})
+	return action.Changed(Edit{Path: a.file, Content: change.Bytes([]byte(a.content)), Mode: a.mode})
 }
 
 // deleteFile removes a file.
 type deleteFile struct{ file string }
 
-func (d deleteFile) Fingerprint() string { return fingerprint("delete", d.file) }
+func (d deleteFile) Fingerprint() string { return action.Fingerprint("delete", d.file) }
 
 func (d deleteFile) Apply(_ context.Context, target Target) (Result, error) {
 	info, err := fs.Lstat(target.Tree, d.file)
 	switch {
 	case err == nil && info.IsDir():
-		return unchanged(Conflict, "%s is a directory", d.file)
+		return action.Unchanged(Conflict, "%s is a directory", d.file)
 	case err == nil:
-		return applied(Edit{Path: d.file, Delete: true})
+		return action.Changed(change.Remove(d.file))
 	case !errors.Is(err, fs.ErrNotExist):
 		return Result{}, err
 	}
 	// A file that is gone with its directory is more likely a mistyped path.
 	if _, err := fs.Stat(target.Tree, path.Dir(d.file)); errors.Is(err, fs.ErrNotExist) {
-		return unchanged(Conflict, "%s cannot be deleted: there is no directory %s", d.file, path.Dir(d.file))
+		return action.Unchanged(Conflict, "%s cannot be deleted: there is no directory %s", d.file, path.Dir(d.file))
 	}
-	return unchanged(Already, "there is no %s", d.file)
+	return action.Unchanged(Already, "there is no %s", d.file)
 }

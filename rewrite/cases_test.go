@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,6 +10,9 @@ import (
 	"testing/fstest"
 
 	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/layerpatch/layerpatch/internal/action/actiontest"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
 
 // A case is a txtar file with these parts:
@@ -34,7 +36,7 @@ func TestCases(t *testing.T) {
 			must(t, err)
 			parts := map[string]string{}
 			for _, f := range archive.Files {
-				parts[f.Name] = toLF(string(f.Data))
+				parts[f.Name] = unidiff.ToLF(string(f.Data))
 			}
 			action := caseAction(t, name, parts, asIs)
 			runCase(t, action, parts, asIs)
@@ -51,7 +53,7 @@ func TestCases(t *testing.T) {
 }
 
 func asIs(text string) string                { return text }
-func asWindows(text string) string           { return bom + strings.ReplaceAll(text, "\n", "\r\n") }
+func asWindows(text string) string           { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
 func withoutFinalNewline(text string) string { return strings.TrimSuffix(text, "\n") }
 
 func withBlankLines(text string) string {
@@ -88,69 +90,24 @@ func runCase(t *testing.T, action Action, parts map[string]string, save func(str
 	for name := range strings.FieldsSeq(parts["deleted"]) {
 		delete(want, name)
 	}
-	after, result := run(t, action, before)
+	after, result := actiontest.Run(t, action, before)
 	outcome, detail, _ := strings.Cut(strings.TrimSpace(parts["want"]), ": ")
 	if result.Outcome != Outcome(outcome) || !strings.Contains(result.Detail, detail) {
 		t.Fatalf("got %s: %s\nwant %s", result.Outcome, result.Detail, parts["want"])
 	}
 	// A file that is written whole has the patch's line ends; an edited one keeps its own.
 	add, whole := action.(addFile)
-	equalTrees(t, after, want, func(name string) bool { return whole || before[name] == nil })
+	actiontest.EqualTrees(t, after, want, func(name string) bool { return whole || before[name] == nil })
 	if result.Outcome != Applied {
 		return
 	}
-	if _, again := run(t, action, after); again.Outcome != Already {
+	if _, again := actiontest.Run(t, action, after); again.Outcome != Already {
 		t.Errorf("a second run gives %s: %s", again.Outcome, again.Detail)
 	}
 	if r, ok := action.(Reversible); ok && !add.overwrite {
-		restored, _ := run(t, r.Reverse(), after)
-		equalTrees(t, restored, before, func(name string) bool { return after[name] == nil })
+		restored, _ := actiontest.Run(t, r.Reverse(), after)
+		actiontest.EqualTrees(t, restored, before, func(name string) bool { return after[name] == nil })
 	}
-}
-
-func equalTrees(t *testing.T, got, want fstest.MapFS, anyLineEnds func(name string) bool) {
-	t.Helper()
-	if got, want := slices.Sorted(maps.Keys(got)), slices.Sorted(maps.Keys(want)); !slices.Equal(got, want) {
-		t.Fatalf("got the files %q, want %q", got, want)
-	}
-	for name, file := range want {
-		a, b := string(got[name].Data), string(file.Data)
-		if got[name].Mode != file.Mode || a != b && (anyLineEnds == nil || !anyLineEnds(name) || !sameText(a, b)) {
-			t.Fatalf("%s:\ngot  %o %q\nwant %o %q", name, got[name].Mode, a, file.Mode, b)
-		}
-	}
-}
-
-// run returns the tree as the action leaves it.
-func run(tb testing.TB, action Action, tree fstest.MapFS) (fstest.MapFS, Result) {
-	tb.Helper()
-	result, err := action.Apply(tb.Context(), Target{Tree: tree, Modules: []string{"torch", "transformers"}})
-	must(tb, err)
-	if (result.Outcome == Applied) != (len(result.Edits) > 0) {
-		tb.Fatalf("%s with %d edits", result.Outcome, len(result.Edits))
-	}
-	tree = maps.Clone(tree)
-	for _, edit := range result.Edits {
-		old := cmp.Or(tree[edit.Path], &fstest.MapFile{Mode: 0o644})
-		tree[edit.Path] = &fstest.MapFile{Data: edit.Content, Mode: cmp.Or(edit.Mode, old.Mode)}
-		if edit.Delete {
-			delete(tree, edit.Path)
-		}
-	}
-	return tree, result
-}
-
-func oneFile(text string) fstest.MapFS {
-	return fstest.MapFS{"m.py": {Data: []byte(text), Mode: 0o644}}
-}
-
-func mustParse(tb testing.TB, text string) *Diff {
-	tb.Helper()
-	d, err := ParseDiff([]byte(text))
-	if err != nil {
-		tb.Fatalf("%v in\n%s", err, text)
-	}
-	return d
 }
 
 func writeFiles(t *testing.T, files map[string]string) string {

@@ -1,156 +1,54 @@
 package rewrite
 
 import (
-	"fmt"
-	"io/fs"
-	"path"
-	"slices"
-	"strings"
+	"context"
 
-	"github.com/bmatcuk/doublestar/v4"
+	"github.com/layerpatch/layerpatch/internal/action"
+	"github.com/layerpatch/layerpatch/internal/place"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
-
-// A side is a state of the files: without a diff, or with it.
-type side int
-
-const (
-	oldSide side = iota
-	newSide
-)
-
-func (s side) other() side { return 1 - s }
 
 // A Diff is a unified diff, or a series of them, as an [Action]. It is immutable.
-type Diff struct {
-	changes []change // in the order of the series
-	from    side     // newSide if reversed
-	fuzz    int
-	exclude []string
-	subject string
-	// ofCopies says that the diff compares two directories, which its paths start with.
-	ofCopies bool
+type Diff struct{ diff *unidiff.Diff }
+
+// ParseDiff reads what "git diff", "diff -u" and "git format-patch" write, one
+// patch or a series. Its errors match [ErrInvalid].
+func ParseDiff(data []byte) (*Diff, error) {
+	diff, err := unidiff.Parse(data)
+	if err != nil {
+		return nil, invalidError{err}
+	}
+	return &Diff{diff}, nil
 }
 
-// A DiffFile is a path that a diff reads or writes.
-type DiffFile struct {
-	Path    string // clean, with no leading slash, "a/" or "b/"
-	Added   bool   // does not exist before the series
-	Deleted bool   // does not exist after it
-	InCopy  bool   // starts with the name of a copy of the tree, as in "diff -r old new"
+// Apply implements [Action]. In an image it first finds out where the diff's
+// files are installed. In a tree of the caller's own, it takes the paths as they are.
+func (d *Diff) Apply(ctx context.Context, target Target) (Result, error) {
+	if target.Survey == nil {
+		return d.diff.Apply(ctx, target)
+	}
+	return place.Diff(ctx, d.diff, target)
 }
 
-// Files returns each path once, in the order of first mention.
-func (d *Diff) Files() []DiffFile {
-	var files []DiffFile
-	index := map[string]int{}
-	for _, c := range d.changes {
-		for _, name := range c.name {
-			if name == "" {
-				continue
-			}
-			if _, ok := index[name]; !ok {
-				index[name] = len(files)
-				files = append(files, DiffFile{Path: name, Added: name != c.name[oldSide], InCopy: d.ofCopies})
-			}
-			files[index[name]].Deleted = name != c.name[newSide] && !c.copied
-		}
-	}
-	if d.from == newSide {
-		for i, f := range files {
-			files[i].Added, files[i].Deleted = f.Deleted, f.Added
-		}
-	}
-	return files
-}
+// Fingerprint implements [Action].
+func (d *Diff) Fingerprint() string { return d.diff.Fingerprint() }
 
-// Map returns a copy with each path moved into the target's tree, and without
-// the files that are not kept. A rename with just one side kept becomes a
-// conflict, as does a copy without its source: the diff lacks the content.
-func (d *Diff) Map(move func(path string) (to string, keep bool)) *Diff {
-	mapped := *d
-	mapped.changes = nil
-	for _, c := range d.changes {
-		var kept [2]bool
-		original := c.name
-		for s, name := range original {
-			if name == "" {
-				continue
-			}
-			if to, keep := move(name); keep {
-				kept[s], c.name[s] = true, to
-				if !fs.ValidPath(to) {
-					c.unsupported = "the path leaves the root"
-				}
-			}
-		}
-		if !kept[newSide] && (!kept[oldSide] || c.copied) {
-			continue
-		}
-		if kept[oldSide] != kept[newSide] && !slices.Contains(original[:], "") {
-			c.unsupported = fmt.Sprintf("the diff makes %s from %s, and only one of them is to be patched", original[newSide], original[oldSide])
-			if kept[oldSide] {
-				c.name[newSide] = ""
-			} else {
-				c.name[oldSide] = ""
-			}
-		}
-		mapped.changes = append(mapped.changes, c)
-	}
-	return &mapped
-}
+// Reverse returns the *Diff that takes d back out.
+func (d *Diff) Reverse() Action { return &Diff{d.diff.Reverse().(*unidiff.Diff)} }
 
 // WithFuzz returns a copy whose hunks may ignore up to n lines at each end of
 // their context, where they match in no other way. Some context must always match.
-func (d *Diff) WithFuzz(n int) *Diff {
-	fuzzy := *d
-	fuzzy.fuzz = max(n, 0)
-	return &fuzzy
-}
+func (d *Diff) WithFuzz(n int) *Diff { return &Diff{d.diff.WithFuzz(n)} }
 
-// excluding returns a copy with more patterns for [Diff.Excludes].
 func (d *Diff) excluding(patterns []string) (*Diff, error) {
-	narrowed := *d
-	narrowed.exclude = slices.Clone(d.exclude)
-	for _, pattern := range patterns {
-		if pattern == "" || !doublestar.ValidatePattern(pattern) {
-			return nil, fmt.Errorf("exclude: %q is not a valid glob", pattern)
-		}
-		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
-			pattern = "**/" + pattern
-		}
-		narrowed.exclude = append(narrowed.exclude, strings.TrimPrefix(path.Clean(pattern), "/"))
-	}
-	slices.Sort(narrowed.exclude)
-	narrowed.exclude = slices.Compact(narrowed.exclude)
-	return &narrowed, nil
+	diff, err := d.diff.Excluding(patterns)
+	return &Diff{diff}, err
 }
 
-// Excludes reports whether the user left a path out. As in .gitignore, a glob
-// with no slash inside matches a name at any depth, and one that matches a
-// directory covers all below it. Apply does not ask: the caller drops such
-// paths with [Diff.Map], and can then tell the user about them.
-func (d *Diff) Excludes(name string) bool {
-	for ; name != "." && name != "/"; name = path.Dir(name) {
-		if slices.ContainsFunc(d.exclude, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }) {
-			return true
-		}
-	}
-	return false
-}
+// A File is the content and mode of a regular file. A nil *File is an absent one.
+type File = action.File
 
-// Reverse returns the *Diff that takes d back out.
-func (d *Diff) Reverse() Action {
-	reversed := *d
-	reversed.from = d.from.other()
-	return &reversed
-}
-
-// Fingerprint covers the changes, the fuzz and the excluded paths, but no
-// dates, messages or line ends.
-func (d *Diff) Fingerprint() string {
-	parts := []any{"diff", d.from, d.fuzz, strings.Join(d.exclude, "\x00")}
-	for _, c := range d.changes {
-		parts = append(parts, c.fingerprint())
-	}
-	return fingerprint(parts...)
-}
+// FormatDiff returns the change to one file as git would write it, which
+// [ParseDiff], "git apply" and "patch -p1" accept, or "" if there is none.
+// The path has no leading slash.
+func FormatDiff(path string, before, after *File) string { return unidiff.Format(path, before, after) }

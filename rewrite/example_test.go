@@ -30,8 +30,10 @@ func Example() {
 		}
 		fmt.Println(result.Outcome)
 		for _, edit := range result.Edits {
-			fmt.Printf("%s: %q\n", edit.Path, edit.Content)
-			config.Data = edit.Content
+			if config.Data, err = edit.Content.ReadAll(); err != nil {
+				log.Fatal(err)
+			}
+			fmt.Printf("%s: %q\n", edit.Path, config.Data)
 		}
 	}
 	// Output:

@@ -11,13 +11,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/action"
 	"github.com/layerpatch/layerpatch/internal/strictyaml"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
 
 // Limits, in bytes.
 const (
-	MaxDiffSize = 64 << 20
-	MaxFileSize = 16 << 20           // a file to patch, which takes up to 32 times that in memory, or to add
+	MaxDiffSize = unidiff.MaxSize
+	MaxFileSize = action.MaxFileSize // a file to patch, which takes up to 32 times that in memory, or to add
 	MaxSetSize  = strictyaml.MaxSize // a patch set's YAML
 )
 
@@ -55,11 +57,11 @@ func (s *Set) Fingerprint() string {
 	for _, rule := range s.Rules {
 		parts = append(parts, rule.fingerprint())
 	}
-	return fingerprint(parts...)
+	return action.Fingerprint(parts...)
 }
 
 func (r Rule) fingerprint() string {
-	return fingerprint(r.Name, r.Package, strings.Join(r.Also, " "), r.Versions, r.Action.Fingerprint())
+	return action.Fingerprint(r.Name, r.Package, strings.Join(r.Also, " "), r.Versions, r.Action.Fingerprint())
 }
 
 // add appends rules, but no rule that the set has already.
@@ -150,7 +152,7 @@ func (l *loader) diffFile(name string) (*Set, error) {
 
 // diffSet returns a set of one rule, whose action is a *Diff.
 func (l *loader) diffSet(name string, data []byte) (*Set, error) {
-	d, err := parseDiff(data)
+	d, err := ParseDiff(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
@@ -160,7 +162,7 @@ func (l *loader) diffSet(name string, data []byte) (*Set, error) {
 	if d, err = d.WithFuzz(l.opts.Fuzz).excluding(l.opts.Exclude); err != nil {
 		return nil, err
 	}
-	return &Set{Name: stem(name), Rules: []Rule{{Name: stem(name), Reason: d.subject, Action: d}}}, nil
+	return &Set{Name: stem(name), Rules: []Rule{{Name: stem(name), Reason: d.diff.Subject(), Action: d}}}, nil
 }
 
 func resolve(dir, name string) string {

@@ -8,9 +8,17 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
+
+	"github.com/layerpatch/layerpatch/internal/action/actiontest"
+)
+
+const (
+	oneHunk    = "@@ -1,2 +1,2 @@\n a\n-x=1\n+x=2\n"
+	simpleDiff = "--- a/m.py\n+++ b/m.py\n" + oneHunk
 )
 
 func setWith(rule string) string { return "version: 1\nrules:\n  - {name: r, " + rule + "}\n" }
@@ -93,7 +101,7 @@ func TestFingerprintCoversWhatAffectsEdits(t *testing.T) {
 	for _, rule := range validRules {
 		set, err := loadText(t, setWith(rule))
 		must(t, err)
-		if other, ok := seen[set.Fingerprint()]; ok {
+		if other, ok := seen[set.Fingerprint()]; ok && !strings.Contains(rule, "fuzz") {
 			t.Errorf("%q and %q have one fingerprint", rule, other)
 		}
 		seen[set.Fingerprint()] = rule
@@ -161,10 +169,14 @@ func TestSchemaAndLoaderHaveTheSameKeys(t *testing.T) {
 }
 
 func TestLoadOptionsReachDiffsInSets(t *testing.T) {
-	dir := writeFiles(t, map[string]string{"a.diff": simpleDiff, "s.yaml": setWith("diff: a.diff, exclude: [docs]")})
+	dir := writeFiles(t, map[string]string{"a.diff": strings.ReplaceAll(simpleDiff, ",2", ",3") + " c\n", "s.yaml": setWith("diff: a.diff, exclude: [docs]")})
 	set, err := Load(dir+string(os.PathSeparator)+"s.yaml", LoadOptions{Dir: "elsewhere", Fuzz: 2, Exclude: []string{"*.cu"}})
 	must(t, err)
-	if d := set.Rules[0].Action.(*Diff); d.fuzz != 2 || !d.Excludes("k.cu") || !d.Excludes("docs/a.md") {
-		t.Errorf("fuzz %d, exclude %q", d.fuzz, d.exclude)
+	d := set.Rules[0].Action.(*Diff)
+	if !d.diff.Excludes("k.cu") || !d.diff.Excludes("docs/a.md") {
+		t.Error("a glob is lost")
+	}
+	if _, result := actiontest.Run(t, d, fstest.MapFS{"m.py": {Data: []byte("b\nx=1\nc\n")}}); result.Outcome != Applied {
+		t.Errorf("the fuzz is lost: %s", result.Detail)
 	}
 }

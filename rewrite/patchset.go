@@ -9,7 +9,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/strictyaml"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
 
 // These types are the YAML format, which schema/patchset.json also describes.
@@ -54,7 +56,6 @@ type (
 
 var (
 	packageName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`) // PEP 508
-	separators  = regexp.MustCompile(`[-_.]+`)                                     // PEP 503
 )
 
 func (l *loader) patchSet(name string) (*Set, error) {
@@ -132,12 +133,12 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 		Name:     r.Name,
 		Reason:   strings.TrimSpace(r.Reason),
 		Link:     r.Link,
-		Package:  strings.ToLower(separators.ReplaceAllString(r.Package, "-")),
+		Package:  python.Normalize(r.Package),
 		Versions: versions,
 	}
 	rule.Action, err = l.buildAction(r, dir)
 	if d, ok := rule.Action.(*Diff); ok {
-		rule.Reason = cmp.Or(rule.Reason, d.subject)
+		rule.Reason = cmp.Or(rule.Reason, d.diff.Subject())
 	}
 	return rule, err
 }
@@ -186,7 +187,7 @@ func (l *loader) buildDiff(r ruleYAML, dir string) (Action, error) {
 
 func buildReplace(r ruleYAML) (Action, error) {
 	y := r.Replace
-	from, to := toLF(y.Old), toLF(y.New)
+	from, to := unidiff.ToLF(y.Old), unidiff.ToLF(y.New)
 	switch {
 	case from == "":
 		return nil, y.Errorf("old", `"old" is empty`)
@@ -237,7 +238,7 @@ func (r ruleYAML) targetPath(at strictyaml.Position, key, name string) (string, 
 	case !absolute && r.Package == "":
 		return "", at.Errorf(key, `the path %q must be absolute, or the rule needs a "package"`, name)
 	}
-	clean, err := cleanPath(name)
+	clean, err := unidiff.CleanPath(name)
 	if err != nil {
 		return "", at.Errorf(key, "%w", err)
 	}

@@ -1,19 +1,19 @@
 package rewrite
 
 import (
-	"context"
-	"io/fs"
+	"github.com/layerpatch/layerpatch/change"
+	"github.com/layerpatch/layerpatch/internal/action"
 )
 
 // An Outcome is what one rule found in one installation.
-type Outcome string
+type Outcome = action.Outcome
 
 // The outcomes. There is none for "did nothing, for no known reason".
 const (
-	Applied     Outcome = "applied"      // the code was there, and is now changed
-	Already     Outcome = "already"      // the fix is there, by us or upstream
-	NotAffected Outcome = "not-affected" // this version has no such code
-	Conflict    Outcome = "conflict"     // the code is there in a shape that the rule does not know
+	Applied     = action.Applied     // the code was there, and is now changed
+	Already     = action.Already     // the fix is there, by us or upstream
+	NotAffected = action.NotAffected // this version has no such code
+	Conflict    = action.Conflict    // the code is there in a shape that the rule does not know
 )
 
 // A Set is a list of rules, applied in order.
@@ -37,51 +37,57 @@ type Rule struct {
 	Versions Range
 
 	Action Action
+
+	// OnRevision says what to do if the image has another rule of this name.
+	OnRevision Revision
 }
 
-// An Action works out a rule's edits. It writes nothing.
-type Action interface {
-	// Apply reports code that it cannot patch as a [Conflict]. An error means
-	// that the files could not be read.
-	Apply(ctx context.Context, target Target) (Result, error)
+// A Revision is a way to treat an earlier rule that has the same name and other content.
+type Revision uint8
 
-	// Fingerprint is the same for two actions that mean the same, however
-	// their files were saved. It is recorded in images, so it never changes
-	// unless the edits do.
-	Fingerprint() string
-}
+// The ways to treat an earlier revision.
+const (
+	Refuse  Revision = iota // a conflict, if the two have a file in common
+	Stack                   // the new rule goes on top, as diffs from stdin do
+	Replace                 // the earlier rule is taken off first
+)
 
-// A Reversible action can be taken back out. That is how a rule is recognised
-// as already applied when later rules have changed the same lines.
-type Reversible interface {
-	Action
-	Reverse() Action
-}
+// An Action works out a rule's edits. It has two methods:
+//
+//	Apply(ctx context.Context, target Target) (Result, error)
+//	Fingerprint() string
+//
+// An Action must promise that:
+//
+//   - Apply writes nothing, and may run for several images at once.
+//   - Its result depends on the files in the target's Tree alone. Images that
+//     have the same files share one result.
+//   - Code in a shape that it does not know is a [Conflict]. An error means that
+//     the files could not be read.
+//   - What it has [Applied] it finds [Already] the next time.
+//   - Fingerprint changes whenever the edits do, and at no other time. Images
+//     record it, and a rule whose record holds is not asked again.
+//
+// To wrap an Action, pass the Target in and the Result out whole.
+type Action = action.Action
 
-// A Target is the place where an action applies.
-type Target struct {
-	// Tree is the directory that packages are imported from, such as
-	// site-packages. It is safe for concurrent use.
-	Tree fs.FS
-	// Package is the distribution's name, normalised as in PEP 503.
-	Package string
-	// Modules are its top-level directories and files in Tree.
-	Modules []string
-}
+// A Reversible action has a further method, Reverse() Action, which takes it back out.
+type Reversible = action.Reversible
 
-// A Result is an action's verdict on one target.
-type Result struct {
-	Outcome Outcome
-	// Detail explains any outcome but Applied. A conflict's may run to several lines.
-	Detail string
-	// Edits is empty unless the outcome is Applied.
-	Edits []Edit
-}
+// A Target is the place where an action applies. An Action of your own needs these fields:
+//
+//	Tree    fs.FS     the directory that the package is imported from, or else the root
+//	Package string    the distribution's name, normalised as in PEP 503
+//	Modules []string  its top-level directories and files in Tree
+type Target = action.Target
 
-// An Edit replaces, adds or deletes one file.
-type Edit struct {
-	Path    string // in the target's tree
-	Content []byte
-	Mode    fs.FileMode // the permissions to set; 0 keeps the file's own, or gives a new file 0644
-	Delete  bool
-}
+// A Result is an action's verdict on one target. An Action of your own sets these fields:
+//
+//	Outcome Outcome
+//	Detail  string    why, for any outcome but Applied
+//	Edits   []Edit    for Applied
+//	Files   []string  for Already: the paths that show it, so that stale bytecode of them is found
+type Result = action.Result
+
+// An Edit is a change whose path is in the target's tree.
+type Edit = change.Change

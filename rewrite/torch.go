@@ -1,5 +1,7 @@
 package rewrite
 
+import "github.com/layerpatch/layerpatch/internal/torch"
+
 // Torch returns the built-in set of PyTorch fixes. Its rules decide by the code
 // that they find, never by the version, since vendors build between releases.
 func Torch() *Set {
@@ -11,14 +13,14 @@ func Torch() *Set {
 				Reason:  "torch.compile fails when a library makes two torch functions one object, which dynamo then registers twice",
 				Package: "torch",
 				Also:    []string{"compressed-tensors", "transformers", "spaces"},
-				Action:  idempotentRegistration{},
+				Action:  torch.IdempotentRegistration{},
 			},
 			{
 				Name:    "cached-hash-pickle",
 				Reason:  "unpickling a guard source with an init=False field raises TypeError, which breaks the precompile cache",
 				Link:    "https://github.com/pytorch/pytorch/pull/175485",
 				Package: "torch",
-				Action:  cachedHashPickle{},
+				Action:  torch.CachedHashPickle{},
 			},
 		},
 	}

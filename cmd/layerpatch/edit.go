@@ -14,6 +14,7 @@ import (
 
 	"github.com/layerpatch/layerpatch/internal/editor"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
@@ -105,7 +106,7 @@ func (s *subject) applyEdit(ctx context.Context, opts patch.Options, top, saved 
 	if err != nil {
 		return err
 	}
-	diff, err := rewrite.ParseDiff(text)
+	diff, err := unidiff.Parse(text)
 	if err != nil {
 		return err
 	}

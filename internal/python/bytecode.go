@@ -42,10 +42,10 @@ func (s *Survey) staleBytecode(changes *changeSet) ([]Change, error) {
 	}
 	// sweep removes from dir the bytecode of the changed sources in sourceDir.
 	sweep := func(dir, sourceDir string) error {
-		if info, err := fs.Stat(s.fsys, dir); err != nil || !info.IsDir() {
+		if info, err := fs.Stat(s.FS, dir); err != nil || !info.IsDir() {
 			return unlessAbsent(err)
 		}
-		entries, err := s.fsys.ReadDir(dir)
+		entries, err := s.FS.ReadDir(dir)
 		for _, e := range entries {
 			if match := taggedBytecode.FindStringSubmatch(e.Name()); match != nil && !e.IsDir() {
 				if _, ok := changes.byPath[path.Join(sourceDir, match[1]+".py")]; ok {
@@ -63,7 +63,7 @@ func (s *Survey) staleBytecode(changes *changeSet) ([]Change, error) {
 		}
 		sourceDirs[path.Dir(name)] = true
 		// A legacy NAME.pyc is imported as soon as its source is gone.
-		if info, err := s.fsys.Lstat(name + "c"); err == nil && !info.IsDir() {
+		if info, err := s.FS.Lstat(name + "c"); err == nil && !info.IsDir() {
 			remove(name + "c")
 		}
 	}

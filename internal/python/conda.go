@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+
+	"github.com/layerpatch/layerpatch/internal/splice"
 )
 
 // updateCondaMeta rewrites what every conda-meta/*.json says of the changed files.
@@ -17,7 +19,7 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]Change, error) {
 	var updates []Change
 	for _, prefix := range s.condaPrefixes {
 		dir := changes.resolveDir(path.Join(prefix, "conda-meta"))
-		entries, err := s.fsys.ReadDir(dir)
+		entries, err := s.FS.ReadDir(dir)
 		if unlessAbsent(err) != nil {
 			return nil, err
 		}
@@ -103,7 +105,7 @@ func (c *condaEditor) update(record []byte) []byte {
 		return fmt.Sprintf(`{"_path": %s, "path_type": "hardlink", "sha256": "%x", "sha256_in_prefix": "%[2]x", "size_in_bytes": %d}`,
 			c.quotedName(change), sha256.Sum256(change.Content), len(change.Content))
 	})
-	return applySplices(record, append(files, paths...))
+	return splice.Apply(record, append(files, paths...))
 }
 
 func (c *condaEditor) quotedName(change Change) string {
@@ -112,11 +114,11 @@ func (c *condaEditor) quotedName(change Change) string {
 }
 
 // editList edits an array of names, or of objects with a "_path".
-func (c *condaEditor) editList(text string, list gjson.Result, added []Change, render func(Change) string) []splice {
+func (c *condaEditor) editList(text string, list gjson.Result, added []Change, render func(Change) string) []splice.Splice {
 	if !list.IsArray() {
 		return nil
 	}
-	var edits []splice
+	var edits []splice.Splice
 	listed := map[string]bool{}
 	kept, end := 0, list.Index+1 // how many elements stay, and where the last one seen ends
 	list.ForEach(func(_, element gjson.Result) bool {
@@ -128,11 +130,11 @@ func (c *condaEditor) editList(text string, list gjson.Result, added []Change, r
 		start := end
 		end = element.Index + len(element.Raw)
 		if changed && change.Delete {
-			edits = append(edits, splice{start, end, ""})
+			edits = append(edits, splice.At(start, end, ""))
 			return true
 		}
 		if comma := strings.IndexByte(text[start:element.Index], ','); kept == 0 && comma >= 0 {
-			edits = append(edits, splice{start + comma, start + comma + 1, ""}) // all before it are gone
+			edits = append(edits, splice.At(start+comma, start+comma+1, "")) // all before it are gone
 		}
 		kept++
 		if changed {
@@ -149,16 +151,16 @@ func (c *condaEditor) editList(text string, list gjson.Result, added []Change, r
 		if kept++; kept == 1 {
 			separator = ""
 		}
-		edits = append(edits, splice{end, end, separator + render(change)})
+		edits = append(edits, splice.At(end, end, separator+render(change)))
 	}
 	return edits
 }
 
-func (c *condaEditor) editFields(element gjson.Result, change Change) []splice {
+func (c *condaEditor) editFields(element gjson.Result, change Change) []splice.Splice {
 	if !element.IsObject() {
 		return nil
 	}
-	var edits []splice
+	var edits []splice.Splice
 	element.ForEach(func(key, value gjson.Result) bool {
 		text := value.Raw
 		switch key.Str {
@@ -168,7 +170,7 @@ func (c *condaEditor) editFields(element gjson.Result, change Change) []splice {
 			text = strconv.Itoa(len(change.Content))
 		}
 		if text != value.Raw {
-			edits = append(edits, splice{value.Index, value.Index + len(value.Raw), text})
+			edits = append(edits, splice.At(value.Index, value.Index+len(value.Raw), text))
 		}
 		return true
 	})

@@ -65,7 +65,7 @@ func (c *changeSet) sorted() []Change {
 func (c *changeSet) resolveDir(dir string) string {
 	resolved, ok := c.dirs[dir]
 	if !ok {
-		resolved, _ = c.survey.fsys.Resolve(dir)
+		resolved, _ = c.survey.FS.Resolve(dir)
 		c.dirs[dir] = resolved
 	}
 	return resolved
@@ -93,7 +93,7 @@ func (c *changeSet) resolve(dir, name string) string {
 func (c *changeSet) addLinks() error {
 	targets := map[string]string{}
 	for _, link := range c.survey.sourceLinks {
-		target, err := c.survey.fsys.ReadLink(link)
+		target, err := c.survey.FS.ReadLink(link)
 		if err != nil {
 			return err
 		}

@@ -118,8 +118,8 @@ func (s *Survey) Installations(name string) ([]*Installation, error) {
 
 func (s *Survey) sameCode(a, b *Installation) bool {
 	for _, m := range a.Modules {
-		here, _ := s.fsys.Resolve(m.Path)
-		there, _ := s.fsys.Resolve(b.Locate(m.Name))
+		here, _ := s.FS.Resolve(m.Path)
+		there, _ := s.FS.Resolve(b.Locate(m.Name))
 		// Two links to one file are two files to Python: each has its own bytecode.
 		if here != there || strings.HasSuffix(m.Name, ".py") && m.Path != b.Locate(m.Name) {
 			return false
@@ -175,7 +175,7 @@ func (s *Survey) names(described bool, owned map[string]bool) []string {
 // claim marks an installation's modules as owned, and reports whether any was not.
 func (s *Survey) claim(in *Installation, owned map[string]bool) (isNew bool) {
 	for _, m := range in.Modules {
-		dir, _ := s.fsys.Resolve(m.Path) // it was found, so it resolves
+		dir, _ := s.FS.Resolve(m.Path) // it was found, so it resolves
 		isNew = isNew || !owned[dir]
 		for range strings.SplitSeq(m.Name, "/") {
 			owned[dir], dir = true, path.Dir(dir)

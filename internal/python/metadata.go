@@ -203,7 +203,7 @@ func (s *Survey) findModule(site *site, own redirect, name string, described boo
 		}
 	}
 	for _, place := range places {
-		if info, err := fs.Stat(s.fsys, place); err == nil && info.IsDir() && (described || s.isNamespace(site, place)) {
+		if info, err := fs.Stat(s.FS, place); err == nil && info.IsDir() && (described || s.isNamespace(site, place)) {
 			return Module{name, place}, true
 		}
 	}
@@ -221,7 +221,7 @@ func (s *Survey) isNamespace(site *site, dir string) bool {
 		return false
 	}
 	found := false
-	_ = fs.WalkDir(s.fsys, dir, func(name string, _ fs.DirEntry, _ error) error { // an unreadable part holds no proof
+	_ = fs.WalkDir(s.FS, dir, func(name string, _ fs.DirEntry, _ error) error { // an unreadable part holds no proof
 		if found = strings.HasSuffix(name, ".py"); found {
 			return fs.SkipAll
 		}

@@ -8,6 +8,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/splice"
 )
 
 // updateRecords rewrites the rows of the changed files in every *.dist-info/RECORD.
@@ -50,7 +52,7 @@ func updateRecord(record []byte, site string, changes *changeSet, added []Change
 	if bytes.Contains(record, []byte("\r\n")) {
 		newline = "\r\n"
 	}
-	var edits []splice
+	var edits []splice.Splice
 	listed := map[string]bool{}
 	offset := 0
 	for line := range bytes.Lines(record) {
@@ -68,9 +70,9 @@ func updateRecord(record []byte, site string, changes *changeSet, added []Change
 		listed[change.Path] = true
 		switch {
 		case ok && change.Delete:
-			edits = append(edits, splice{start, offset, ""})
+			edits = append(edits, splice.At(start, offset, ""))
 		case ok && len(row) > 1 && row[1] != "": // a row may have no hash, and then stays true
-			edits = append(edits, splice{start, start + len(bytes.TrimRight(line, "\r\n")), recordRow(row[0], change.Content)})
+			edits = append(edits, splice.At(start, start+len(bytes.TrimRight(line, "\r\n")), recordRow(row[0], change.Content)))
 		}
 	}
 	// New rows go first, where no missing final newline is in the way.
@@ -81,9 +83,9 @@ func updateRecord(record []byte, site string, changes *changeSet, added []Change
 		}
 	}
 	if rows.Len() > 0 {
-		edits = append(edits, splice{0, 0, rows.String()})
+		edits = append(edits, splice.At(0, 0, rows.String()))
 	}
-	return applySplices(record, edits)
+	return splice.Apply(record, edits)
 }
 
 func recordRow(name string, content []byte) string {

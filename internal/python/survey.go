@@ -26,7 +26,8 @@ import (
 
 // A Survey is what one walk of a file system found. It is not safe for concurrent use.
 type Survey struct {
-	fsys  rootpath.FS
+	FS    rootpath.FS
+	Top   string
 	sites map[string]*site
 
 	caches        []string // of package managers
@@ -41,7 +42,7 @@ type Survey struct {
 // Find walks the directory top. The directories in importPath, such as those of
 // PYTHONPATH, count as sites even if nothing in them says so.
 func Find(ctx context.Context, fsys rootpath.FS, top string, importPath []string) (*Survey, error) {
-	s := &Survey{fsys: fsys, sites: map[string]*site{}, byName: map[string][]*Installation{}}
+	s := &Survey{FS: fsys, Top: top, sites: map[string]*site{}, byName: map[string][]*Installation{}}
 	if err := s.walk(ctx, top, place{}); err != nil {
 		return nil, err
 	}
@@ -85,7 +86,7 @@ func (s *Survey) walk(ctx context.Context, dir string, at place) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	entries, err := s.fsys.ReadDir(dir)
+	entries, err := s.FS.ReadDir(dir)
 	if errors.Is(err, fs.ErrPermission) && !at.inSite {
 		// Such as /root or lost+found. This user's Python cannot import from it either.
 		zerolog.Ctx(ctx).Warn().Str("dir", "/"+dir).Msg("no permission to look for packages")
@@ -166,14 +167,14 @@ func (s *Survey) InCache(name string) bool {
 
 // addSite returns the site at dir, or nil if there is no such directory.
 func (s *Survey) addSite(dir string) (*site, error) {
-	dir, err := s.fsys.Resolve(dir)
+	dir, err := s.FS.Resolve(dir)
 	if err != nil || s.sites[dir] != nil {
 		return s.sites[dir], unlessAbsent(err)
 	}
-	if info, err := fs.Stat(s.fsys, dir); err != nil || !info.IsDir() {
+	if info, err := fs.Stat(s.FS, dir); err != nil || !info.IsDir() {
 		return nil, unlessAbsent(err)
 	}
-	entries, err := s.fsys.ReadDir(dir)
+	entries, err := s.FS.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
@@ -186,17 +187,17 @@ func (s *Survey) sortedSites() []*site {
 }
 
 func (s *Survey) exists(elem ...string) bool {
-	_, err := fs.Stat(s.fsys, path.Join(elem...))
+	_, err := fs.Stat(s.FS, path.Join(elem...))
 	return err == nil
 }
 
 // read returns a regular file's content, or nil if there is no such file.
 func (s *Survey) read(elem ...string) ([]byte, error) {
 	name := path.Join(elem...)
-	if info, err := fs.Stat(s.fsys, name); err != nil || !info.Mode().IsRegular() {
+	if info, err := fs.Stat(s.FS, name); err != nil || !info.Mode().IsRegular() {
 		return nil, unlessAbsent(err)
 	}
-	return fs.ReadFile(s.fsys, name)
+	return fs.ReadFile(s.FS, name)
 }
 
 // unlessAbsent drops the errors that Python, too, takes as "nothing there".
