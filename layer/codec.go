@@ -21,7 +21,7 @@ import (
 // The index names the layer and holds each block's checksum.
 const (
 	footerSize     = 8
-	maxIndexSize   = maxHeaderBytes + 48*maxEntries
+	maxIndexSize   = maxHeaderBytes + (48+headSize)*maxEntries
 	indexBlockSize = 64 << 10
 )
 
@@ -58,7 +58,7 @@ func (s *scan) encodeIndex(w io.Writer) (size int, err error) {
 			return 0, err
 		}
 		size += len(buf)
-		buf = appendString(appendString(buf[:0], e.name), e.link)
+		buf = appendString(appendString(buf[:0], e.name), e.inline)
 		number, known := numbers[e.attrs]
 		if !known {
 			number = len(numbers)
@@ -120,7 +120,7 @@ func decodeIndex(index string, id identity) (*scan, error) {
 	}
 	var table []*attrs
 	for i := range s.entries {
-		e := entry{name: d.string(), link: d.string(), kind: byte(d.int()), size: d.int(), kept: d.int(), sec: d.int(), nsec: int32(d.int())}
+		e := entry{name: d.string(), inline: d.string(), kind: byte(d.int()), size: d.int(), kept: d.int(), sec: d.int(), nsec: int32(d.int())}
 		number := int(d.upTo(int64(len(table))))
 		if number == len(table) {
 			table = append(table, &attrs{mode: d.int(), uid: int(d.int()), gid: int(d.int()), uname: d.string(), gname: d.string(), records: d.string()})

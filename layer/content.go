@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,9 +20,10 @@ type source struct {
 	id      identity
 	shared  *sharedScan
 
-	mu      sync.Mutex
-	again   []*scan // later passes, for content that the shared scan lacks
-	damaged bool    // the shared scan's spool cannot be trusted
+	mu       sync.Mutex
+	again    []*scan // later passes, for content that the shared scan lacks
+	damaged  bool    // the shared scan's spool cannot be trusted
+	repaired bool    // a later pass has taken its place
 }
 
 // content is one file of a layer.
@@ -32,6 +34,9 @@ type content struct {
 
 // ReadAt reads within the file. The caller keeps to its size.
 func (c content) ReadAt(p []byte, offset int64) (int, error) {
+	if head := c.shared.scan.entries[c.index].inline; offset+int64(len(p)) <= int64(len(head)) {
+		return copy(p, head[offset:]), nil
+	}
 	for {
 		s, err := c.find()
 		if err != nil {
@@ -52,33 +57,62 @@ func (c content) ReadAt(p []byte, offset int64) (int, error) {
 func (c content) find() (*scan, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	hasIt := func(s *scan) bool { return s.entries[c.index].kept != notKept }
-	if !c.damaged && hasIt(c.shared.scan) {
-		return c.shared.scan, nil
+	if s := c.holder(c.index); s != nil {
+		return s, nil
 	}
-	if i := slices.IndexFunc(c.again, hasIt); i >= 0 {
-		return c.again[i], nil
-	}
+	// Whoever needs one text file that a full spool had no room for often needs its like next.
+	name := c.shared.scan.entries[c.index].name
+	return c.readAgain(selection{map[int]bool{c.index: true}, cmp.Or(path.Ext(name), path.Base(name))})
+}
 
-	// Whoever needs one file often needs its like next, so those come along.
-	needed := c.shared.scan.entries[c.index]
-	sel, cache := selection{needed: needed, suffix: path.Ext(needed.name)}, Cache{}
-	switch {
-	case c.damaged && hasIt(c.shared.scan) && len(c.again) == 0:
-		sel.suffix, cache = "", c.scanner.cache // this pass replaces the entry
-	case sel.suffix == "":
-		sel.suffix = path.Base(needed.name)
+// prefetch makes one pass for all of the entries that no scan has kept.
+func (s *source) prefetch(indexes []int) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	needed := map[int]bool{}
+	for _, index := range indexes {
+		if s.shared.scan.entries[index].size > headSize && s.holder(index) == nil {
+			needed[index] = true
+		}
 	}
-	s, err := c.scanner.read(c.ctx, c.source, sel, cache, &budget{})
+	if len(needed) == 0 {
+		return nil
+	}
+	_, err := s.readAgain(selection{needed, noText})
+	return err
+}
+
+// holder returns a scan that has kept an entry's content, or nil. The caller holds mu.
+func (s *source) holder(index int) *scan {
+	if !s.damaged && s.shared.scan.has(index) {
+		return s.shared.scan
+	}
+	if i := slices.IndexFunc(s.again, func(again *scan) bool { return again.has(index) }); i >= 0 {
+		return s.again[i]
+	}
+	return nil
+}
+
+func (s *scan) has(index int) bool { return s.entries[index].kept != notKept }
+
+// readAgain makes another pass over the layer. The caller holds mu.
+func (s *source) readAgain(sel selection) (*scan, error) {
+	first, cache := s.shared.scan, Cache{}
+	if s.damaged && !s.repaired {
+		sel.suffix, cache, s.repaired = "", s.scanner.cache, true // this pass replaces the cache's entry
+	}
+	again, err := s.scanner.read(s.ctx, s, sel, cache, &budget{})
 	if err != nil {
 		return nil, err
 	}
-	if len(s.entries) != len(c.shared.scan.entries) || !hasIt(s) || s.entries[c.index].size != needed.size {
-		s.spool.close()
-		return nil, fmt.Errorf("layer %s: %w: prune the cache", c.id.digest, errDamaged)
+	for index := range sel.needed {
+		if len(again.entries) != len(first.entries) || !again.has(index) || again.entries[index].size != first.entries[index].size {
+			again.spool.close()
+			return nil, fmt.Errorf("layer %s: %w: prune the cache", s.id.digest, errDamaged)
+		}
 	}
-	c.again = append(c.again, s)
-	return s, nil
+	s.again = append(s.again, again)
+	return again, nil
 }
 
 func (s *source) close() {

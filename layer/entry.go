@@ -11,17 +11,23 @@ import (
 
 // An entry is one tar header, made small: an image can hold a million.
 type entry struct {
-	name  string // clean, as in io/fs
-	link  string // a symbolic link's target as written; a hard link's, clean
-	attrs *attrs
-	size  int64
-	kept  int64 // where the content starts in the spool, or notKept
-	sec   int64
-	nsec  int32
-	kind  byte // a tar type flag
+	name string // clean, as in io/fs
+	// inline is a symbolic link's target as written, a hard link's target made
+	// clean, or the first headSize bytes of a regular file that is not kept.
+	inline string
+	attrs  *attrs
+	size   int64
+	kept   int64 // where the content starts in the spool, or notKept
+	sec    int64
+	nsec   int32
+	kind   byte // a tar type flag
 }
 
-const notKept = -1
+const (
+	notKept = -1
+	// headSize covers the header of a .pyc file (PEP 552), and the magic numbers of most formats.
+	headSize = 16
+)
 
 // attrs are what most entries have in common with many others, and share.
 type attrs struct {
@@ -73,10 +79,9 @@ func unpackRecords(packed string) map[string]string {
 }
 
 func (e *entry) header(name string) *tar.Header {
-	return &tar.Header{
+	h := &tar.Header{
 		Typeflag:   e.kind,
 		Name:       name,
-		Linkname:   e.link,
 		Size:       e.size,
 		Mode:       e.attrs.mode,
 		Uid:        e.attrs.uid,
@@ -87,12 +92,26 @@ func (e *entry) header(name string) *tar.Header {
 		PAXRecords: unpackRecords(e.attrs.records),
 		Format:     tar.FormatPAX, // without a format, the writer rounds times to seconds
 	}
+	if e.kind == tar.TypeSymlink {
+		h.Linkname = e.inline
+	}
+	return h
 }
 
 // info shows an entry as an fs.FileInfo and an fs.DirEntry.
 type info struct {
 	base string
-	*entry
+	*node
+	fsys *FS
+}
+
+// SameFile reports whether two FileInfos, of one [FS] or of two, are the same
+// entry of the same layer. Their content and attributes are then equal, unread.
+// It is false for directories, whose content may come from any layer.
+func SameFile(a, b fs.FileInfo) bool {
+	x, xOK := a.(info)
+	y, yOK := b.(info)
+	return xOK && yOK && !x.IsDir() && x.fsys.originOf(x.node) == y.fsys.originOf(y.node)
 }
 
 func (i info) Name() string               { return i.base }

@@ -2,13 +2,18 @@ package layer
 
 import (
 	"archive/tar"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
@@ -17,9 +22,12 @@ import (
 // the image. The Sys of its FileInfos is a *tar.Header. It is safe for
 // concurrent use.
 type FS struct {
-	root   *node
-	layers []*source
-	trace  *Trace
+	root    *node
+	scanner *Scanner
+	layers  []*source
+	trace   *Trace
+	parent  *FS // whose scans this one borrows, or nil
+	closed  atomic.Bool
 }
 
 var (
@@ -30,11 +38,60 @@ var (
 
 // Close releases the scans.
 func (f *FS) Close() error {
-	for _, src := range f.layers {
-		src.close()
+	if !f.closed.Swap(true) && f.parent == nil {
+		for _, src := range f.layers {
+			src.close()
+		}
 	}
-	f.layers = nil
 	return nil
+}
+
+func (f *FS) isClosed() bool { return f.closed.Load() || f.parent != nil && f.parent.isClosed() }
+
+// Below returns the file system of the image's first n layers. It shares the
+// scans of f, so it needs no closing, and can be read while f is open.
+func (f *FS) Below(n int) (*FS, error) {
+	if n < 0 || n > len(f.layers) {
+		return nil, fmt.Errorf("the first %d layers of an image that has %d: %w", n, len(f.layers), fs.ErrInvalid)
+	}
+	f.record(strconv.Itoa(n), askBelow)
+	root, err := stack(context.Background(), f.layers[:n])
+	if err != nil {
+		return nil, err
+	}
+	return &FS{root: root, scanner: f.scanner, layers: f.layers[:n], parent: f}, nil
+}
+
+// LayerOf returns the number, from 0, of the layer whose entry is at a path, and false if
+// nothing is there. A link at the path is not followed. A directory belongs to the
+// last layer that has it, with an entry or as the parent of one.
+func (f *FS) LayerOf(name string) (int, bool) {
+	f.record(name, askLayer)
+	n, err := f.find("lstat", name, false)
+	if err != nil {
+		return 0, false
+	}
+	return int(n.touched), true
+}
+
+// Prefetch prepares for the named files to be read. Large and binary files each
+// cost another pass over their layer; named together, they share one. Names
+// that are not regular files are ignored.
+func (f *FS) Prefetch(names ...string) error {
+	if f.isClosed() {
+		return fs.ErrClosed
+	}
+	byLayer := map[int32][]int{}
+	for _, name := range names {
+		if n, err := lookup(f.root, name, true); err == nil && n.kind == tar.TypeReg && n.size <= maxOpenFile {
+			byLayer[n.layer] = append(byLayer[n.layer], int(n.index))
+		}
+	}
+	var group errgroup.Group
+	for number, indexes := range byLayer {
+		group.Go(func() error { return f.layers[number].prefetch(indexes) })
+	}
+	return group.Wait()
 }
 
 // lookup finds a path, following a link at its end only if asked to.
@@ -90,7 +147,7 @@ func (f *FS) stat(op, name string, follow bool) (fs.FileInfo, error) {
 	if err != nil {
 		return nil, err
 	}
-	return info{path.Base(name), n.entry}, nil
+	return info{path.Base(name), n, f}, nil
 }
 
 // ReadLink implements fs.ReadLinkFS.
@@ -102,7 +159,7 @@ func (f *FS) ReadLink(name string) (string, error) {
 	if n.kind != tar.TypeSymlink {
 		return "", &fs.PathError{Op: "readlink", Path: name, Err: fs.ErrInvalid}
 	}
-	return n.link, nil
+	return n.inline, nil
 }
 
 // ReadDir implements fs.ReadDirFS.
@@ -115,13 +172,13 @@ func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, &fs.PathError{Op: "readdir", Path: name, Err: errNotDir}
 	}
 	f.record(name, askListing)
-	return n.list(), nil
+	return f.list(n), nil
 }
 
-func (n *node) list() []fs.DirEntry {
+func (f *FS) list(n *node) []fs.DirEntry {
 	infos := make([]info, 0, len(n.children))
 	for name, child := range n.children {
-		infos = append(infos, info{name, child.entry})
+		infos = append(infos, info{name, child, f})
 	}
 	slices.SortFunc(infos, func(a, b info) int { return strings.Compare(a.base, b.base) })
 	entries := make([]fs.DirEntry, len(infos))
@@ -132,16 +189,17 @@ func (n *node) list() []fs.DirEntry {
 }
 
 // Open implements fs.FS. Reading a file that the scan did not keep, a large
-// or binary one, takes another pass over its layer.
+// or binary one, takes another pass over its layer; see [FS.Prefetch]. A read
+// that stays within the first 16 bytes of any file takes none.
 func (f *FS) Open(name string) (fs.File, error) {
 	n, err := f.find("open", name, true)
 	if err != nil {
 		return nil, err
 	}
-	opened := handle{info{path.Base(name), n.entry}}
+	opened := handle{info{path.Base(name), n, f}}
 	if n.kind == tar.TypeDir {
 		f.record(name, askListing)
-		return &dirHandle{opened, n.list()}, nil
+		return &dirHandle{opened, f.list(n)}, nil
 	}
 	r, err := f.reader(n, maxOpenFile)
 	if err != nil {
@@ -168,7 +226,7 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 
 func (f *FS) reader(n *node, limit int64) (*io.SectionReader, error) {
 	switch {
-	case f.layers == nil:
+	case f.isClosed():
 		return nil, fs.ErrClosed
 	case n.kind == tar.TypeDir:
 		return nil, errIsDir

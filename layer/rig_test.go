@@ -13,6 +13,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
@@ -111,3 +112,20 @@ func prose(seed, size int) string {
 	}
 	return text.String()[:size]
 }
+
+// tarOf returns the uncompressed layer that makes the changes.
+func tarOf(tb testing.TB, fsys *FS, changes ...change.Change) []byte {
+	tb.Helper()
+	top := must(fsys.Layer(tb.Context(), changes))
+	return must(io.ReadAll(must(top.Uncompressed())))
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// machineCode is content that a scan does not keep.
+const machineCode = "\x7fELF\x00 and more than the first bytes"

@@ -23,9 +23,12 @@ type scan struct {
 
 // A selection says which content a pass keeps. The zero value keeps all text.
 type selection struct {
-	needed *entry // kept whatever it holds
-	suffix string // of the names of the text files to keep
+	needed map[int]bool // the entries to keep whatever they hold, by index
+	suffix string       // of the names of the text files to keep
 }
+
+// noText is a suffix that no name has.
+const noText = "/"
 
 // A pass is a scan in the making.
 type pass struct {
@@ -95,11 +98,11 @@ func (p *pass) entryOf(h *tar.Header) (entry, error) {
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
 		e.kind, e.size = tar.TypeReg, h.Size
 	case tar.TypeSymlink:
-		e.link = strings.Clone(h.Linkname)
+		e.inline = strings.Clone(h.Linkname)
 	case tar.TypeLink:
-		e.link = strings.Clone(rootpath.Clean(h.Linkname))
+		e.inline = strings.Clone(rootpath.Clean(h.Linkname))
 	}
-	cost := len(e.name) + len(e.link)
+	cost := len(e.name) + len(e.inline)
 	key := attrsOf(h)
 	if e.attrs = p.shared[key]; e.attrs == nil {
 		key.uname, key.gname = strings.Clone(key.uname), strings.Clone(key.gname)
@@ -111,21 +114,20 @@ func (p *pass) entryOf(h *tar.Header) (entry, error) {
 	return e, p.budget.spend(1, cost)
 }
 
-// keep spools a file's content if it is selected.
+// keep spools a file's content if it is selected, and otherwise notes its first bytes.
 func (p *pass) keep(e *entry, content io.Reader) error {
-	needed := p.needed != nil && p.needed.name == e.name
-	if !needed && (e.size > maxKeptFile || !p.spool.hasRoom() || !strings.HasSuffix(e.name, p.suffix)) {
-		return nil
-	}
 	head := p.head[:min(e.size, int64(len(p.head)))]
 	if _, err := io.ReadFull(content, head); err != nil {
 		return err
 	}
-	if !needed && bytes.IndexByte(head, 0) >= 0 {
-		return nil // not text
+	isText := bytes.IndexByte(head, 0) < 0
+	wanted := isText && e.size <= maxKeptFile && p.spool.hasRoom() && strings.HasSuffix(e.name, p.suffix)
+	if !wanted && !p.needed[len(p.entries)] {
+		e.inline = string(head[:min(len(head), headSize)])
+		return nil
 	}
 	e.kept = p.spool.size
-	if err := p.spool.add(bytes.NewReader(head), int64(len(head))); err != nil {
+	if _, err := p.spool.Write(head); err != nil {
 		return err
 	}
 	return p.spool.add(content, e.size-int64(len(head)))

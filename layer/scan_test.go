@@ -124,12 +124,12 @@ func TestCancellingEndsAStalledRead(t *testing.T) {
 
 func TestTextNeedsOnePassAndOtherContentAnother(t *testing.T) {
 	large := prose(3, maxKeptFile+1)
-	blob := blobOf(zstd.EncodeTo(nil, testimage.Tar(file("a.py", prose(1, 3*blockSize)), file("lib.so", "\x00code"), file("large.txt", large))))
+	blob := blobOf(zstd.EncodeTo(nil, testimage.Tar(file("a.py", prose(1, 3*blockSize)), file("lib.so", machineCode), file("large.txt", large))))
 	fsys := open(t, Cache{}, blob)
 	for _, step := range []struct {
 		name, content string
 		reads         int32
-	}{{"a.py", prose(1, 3*blockSize), 1}, {"lib.so", "\x00code", 2}, {"lib.so", "\x00code", 2}, {"large.txt", large, 3}} {
+	}{{"a.py", prose(1, 3*blockSize), 1}, {"lib.so", machineCode, 2}, {"lib.so", machineCode, 2}, {"large.txt", large, 3}} {
 		if wantFile(t, fsys, step.name, step.content); blob.reads.Load() != step.reads {
 			t.Fatalf("%d passes after %s, want %d", blob.reads.Load(), step.name, step.reads)
 		}
@@ -137,8 +137,8 @@ func TestTextNeedsOnePassAndOtherContentAnother(t *testing.T) {
 }
 
 func TestALaterPassHoldsOnlyTheHeadersThatItNeeds(t *testing.T) {
-	fsys := open(t, Cache{}, gzipped(file("a.py", "text"), file("lib.so", "\x00code"), dir("d")))
-	wantFile(t, fsys, "lib.so", "\x00code")
+	fsys := open(t, Cache{}, gzipped(file("a.py", "text"), file("lib.so", machineCode), dir("d")))
+	wantFile(t, fsys, "lib.so", machineCode)
 	if e := fsys.layers[0].again[0].entries; e[0] != e[2] || e[1].name != "lib.so" {
 		t.Errorf("it holds %+v, %+v and %+v", e[0], e[1], e[2])
 	}

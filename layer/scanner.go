@@ -16,11 +16,14 @@ import (
 )
 
 // A Scanner opens images. It is safe for concurrent use, and images that are
-// open together share the scans of their common layers.
+// open together share the scans of their common layers. It also holds on to
+// the last few results of [FS.Layer], for the images that get the same layer.
 type Scanner struct {
 	cache Cache
 	jobs  int
 	slots *semaphore.Weighted
+
+	written recentLayers
 
 	mu       sync.Mutex
 	open     map[identity]*sharedScan
@@ -45,7 +48,7 @@ func NewScanner(cache Cache, jobs int) *Scanner {
 // Open scans an image's layers, given lowest first, and stacks them. The
 // context also governs the FS, which may have to read a layer again.
 func (s *Scanner) Open(ctx context.Context, blobs ...Blob) (_ *FS, err error) {
-	fsys := &FS{}
+	fsys := &FS{scanner: s}
 	defer func() {
 		if err != nil {
 			fsys.Close()

@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -70,6 +71,13 @@ func (s *spool) add(r io.Reader, n int64) error {
 		}
 	}
 	return nil
+}
+
+func (s *spool) Write(p []byte) (int, error) {
+	if err := s.add(bytes.NewReader(p), int64(len(p))); err != nil {
+		return 0, err
+	}
+	return len(p), nil
 }
 
 // flush ends the writing.

@@ -30,6 +30,8 @@ func impliedDir() *entry {
 	return &entry{kind: tar.TypeDir, attrs: &attrs{mode: 0o755}}
 }
 
+func (e *entry) isImplied() bool { return e.name == "" }
+
 // step is the rootpath.Step of a tree in which nil is a path that does not exist.
 func step(dir *node, name string) (*node, string, error) {
 	if dir == nil {
@@ -37,7 +39,7 @@ func step(dir *node, name string) (*node, string, error) {
 	}
 	child := dir.children[name]
 	if child != nil && child.kind == tar.TypeSymlink {
-		return child, child.link, nil
+		return child, child.inline, nil
 	}
 	return child, "", nil
 }
@@ -97,9 +99,9 @@ func (s *stacker) apply(e *entry, index int32) error {
 	}
 	n := &node{entry: e, layer: s.layer, index: index, touched: s.layer}
 	if e.kind == tar.TypeLink {
-		target, err := lookup(s.root, e.link, false)
+		target, err := lookup(s.root, e.inline, false)
 		if err != nil || target.kind == tar.TypeDir {
-			return fmt.Errorf("%w: a hard link to %s, which is no file", ErrCorrupt, e.link)
+			return fmt.Errorf("%w: a hard link to %s, which is no file", ErrCorrupt, e.inline)
 		}
 		n.entry, n.layer, n.index = target.entry, target.layer, target.index
 	}

@@ -3,6 +3,8 @@ package layer
 import (
 	"archive/tar"
 	"hash/maphash"
+	"strconv"
+	"strings"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -31,12 +33,15 @@ const (
 	askLink                        // the same, but not through a link at its end
 	askListing                     // what is in the directory
 	askPath                        // where the name leads
+	askLayer                       // which layer has the name
+	askBelow                       // what the first layers are; the name is their number
 )
 
 // An answer is comparable, and holds on to nothing of the image.
 type answer struct {
 	failed  bool
 	file    origin
+	layer   int32
 	listing uint64
 	path    string
 }
@@ -83,11 +88,22 @@ func (f *FS) answer(q question, seed maphash.Seed) answer {
 		resolved, _, err := rootpath.Walk(f.root, q.name, step)
 		return answer{failed: err != nil, path: resolved}
 	}
-	n, err := lookup(f.root, q.name, q.kind != askLink)
+	if q.kind == askBelow {
+		count, _ := strconv.Atoi(q.name)
+		var digests strings.Builder
+		for _, src := range f.layers[:min(count, len(f.layers))] {
+			digests.WriteString(src.id.digest.Hex)
+		}
+		return answer{path: digests.String()}
+	}
+	n, err := lookup(f.root, q.name, q.kind != askLink && q.kind != askLayer)
 	if err != nil {
 		return answer{failed: true, path: err.Error()}
 	}
 	a := answer{file: f.originOf(n)}
+	if q.kind == askLayer {
+		a.layer = n.touched
+	}
 	if q.kind == askListing {
 		type child struct {
 			name string

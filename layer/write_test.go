@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
@@ -22,16 +23,13 @@ func TestALayerChangesNothingButItsFiles(t *testing.T) {
 		symlink("lib", "usr/lib"), precise, hardlink("cache/a.py", "usr/lib/a.py"),
 		file("cache/b.py", "old").With(0o600, 5, 6), symlink("usr/lib/b.py", "/cache/b.py"), file("usr/lib/a.pyc", "\x00"),
 	)
-	changes := []Change{
-		{Path: "lib/a.py", Content: []byte("new")},
-		{Path: "lib/b.py", Content: []byte("new")},
-		{Path: "lib/a.pyc", Delete: true},
-		{Path: "lib/new/c.sh", Content: []byte("new"), Mode: 0o755},
+	changes := []change.Change{
+		{Path: "lib/a.py", Content: change.Bytes([]byte("new"))},
+		{Path: "lib/b.py", Content: change.Bytes([]byte("new"))},
+		{Path: "lib/a.pyc", Kind: change.Removal},
+		{Path: "lib/new/c.sh", Content: change.Bytes([]byte("new")), Mode: 0o755},
 	}
-	top, err := open(t, Cache{}, base).Layer(changes)
-	if err != nil {
-		t.Fatal(err)
-	}
+	top := tarOf(t, open(t, Cache{}, base), changes...)
 
 	want := []string{
 		"usr/ 2711 1:2 0s map[user.dir:kept]",
@@ -63,20 +61,20 @@ func TestALayerChangesNothingButItsFiles(t *testing.T) {
 	}
 
 	slices.Reverse(changes)
-	if again, err := open(t, Cache{}, base).Layer(changes); err != nil || !bytes.Equal(again, top) {
-		t.Errorf("the order of the changes shows in the layer: %v", err)
+	if !bytes.Equal(tarOf(t, open(t, Cache{}, base), changes...), top) {
+		t.Errorf("the order of the changes shows in the layer")
 	}
 }
 
 func TestChangesThatALayerCannotExpressAreRefused(t *testing.T) {
 	fsys := open(t, Cache{}, gzipped(file("d/a", ""), symlink("link", "d")))
-	for name, changes := range map[string][]Change{
+	for name, changes := range map[string][]change.Change{
 		"a file over a directory": {{Path: "d"}},
 		"a file below a file":     {{Path: "d/a/b"}},
 		"a whiteout's name":       {{Path: "d/.wh.a"}},
-		"one file by two names":   {{Path: "d/a"}, {Path: "link/a"}},
+		"a link to nothing":       {{Path: "d/l", Kind: change.Link}},
 	} {
-		if _, err := fsys.Layer(changes); err == nil {
+		if _, err := fsys.Layer(t.Context(), changes); err == nil {
 			t.Errorf("%s: no error", name)
 		}
 	}

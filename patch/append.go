@@ -48,7 +48,7 @@ func (job *imageJob) appendLayer(top *newLayer, record Provenance, created time.
 	}
 	manifest := parseObject(raw)
 	manifest.edit("config", func(desc object) { redescribe(desc, patched.config) })
-	manifest.append("layers", map[string]any{"mediaType": top.mediaType, "digest": top.digest, "size": len(top.gzip)})
+	manifest.append("layers", map[string]any{"mediaType": top.mediaType, "digest": top.digest, "size": top.size})
 	manifest.edit("annotations", func(annotations object) {
 		delete(annotations.fields, sociIndexKey)
 		annotations.set(ProvenanceKey, provenance)
@@ -56,7 +56,7 @@ func (job *imageJob) appendLayer(top *newLayer, record Provenance, created time.
 	if patched.manifest, err = manifest.bytes(); err != nil {
 		return fmt.Errorf("manifest %s: %w", record.Source, err)
 	}
-	job.result, job.report.NewDigest, job.report.LayerSize = patched, digestOf(patched.manifest).String(), int64(len(top.gzip))
+	job.result, job.report.NewDigest, job.report.LayerSize = patched, digestOf(patched.manifest).String(), top.size
 	return nil
 }
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
-	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -18,8 +18,8 @@ import (
 //
 // Sources come last. If a directory is patched and the machine stops half way,
 // the next run then still finds work to do, and finishes it.
-func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change, error) {
-	var sources []layer.Change
+func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]change.Change, error) {
+	var sources []change.Change
 	var followed []python.Change
 	for _, name := range pl.draft.editedNames() {
 		before, after, shown, err := pl.versions(name, withDiffs)
@@ -29,9 +29,10 @@ func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change,
 		if sameFile(before, after) {
 			continue // one rule has undone another
 		}
-		change, entry := layer.Change{Path: name, Delete: after == nil}, Change{Path: absolute(name), Kind: "source", Action: "delete"}
+		c, entry := python.Change{Path: name, Delete: after == nil}, Change{Path: absolute(name), Kind: "source", Action: "delete"}
+		var mode fs.FileMode
 		if after != nil {
-			change.Content, change.Mode, entry.Action = after.Content, after.Mode, "modify"
+			c.Content, mode, entry.Action = after.Content, after.Mode, "modify"
 		}
 		var owner *python.Installation
 		if before == nil {
@@ -44,8 +45,8 @@ func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change,
 			fromTop, _ := rootpath.Below(pl.top, name)
 			entry.Diff = rewrite.FormatDiff(fromTop, before, after)
 		}
-		sources = append(sources, change)
-		followed = append(followed, python.Change{Path: name, Content: change.Content, Delete: change.Delete, AddedTo: owner})
+		sources = append(sources, changeOf(c, mode))
+		followed = append(followed, python.Change{Path: name, Content: c.Content, Delete: c.Delete, AddedTo: owner})
 		report.Changes = append(report.Changes, entry)
 	}
 
@@ -53,13 +54,13 @@ func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change,
 	if err != nil {
 		return nil, err
 	}
-	var changes []layer.Change
+	var changes []change.Change
 	for _, c := range slices.Concat(bytecode, records) {
 		entry := Change{Path: absolute(c.Path), Kind: "record", Action: "modify"}
 		if c.Delete {
 			entry.Kind, entry.Action = "bytecode", "delete"
 		}
-		changes = append(changes, layer.Change{Path: c.Path, Content: c.Content, Delete: c.Delete})
+		changes = append(changes, changeOf(c, 0))
 		report.Changes = append(report.Changes, entry)
 	}
 	return pl.dropEmptied(append(changes, sources...)), nil
@@ -67,10 +68,10 @@ func (pl *planner) changes(report *ImageReport, withDiffs bool) ([]layer.Change,
 
 // dropEmptied deletes, as git and patch do, a directory that a diff has deleted
 // every file of. Left there, it would still import, as a namespace package.
-func (pl *planner) dropEmptied(changes []layer.Change) []layer.Change {
+func (pl *planner) dropEmptied(changes []change.Change) []change.Change {
 	deleted := map[string]bool{}
 	for _, c := range changes {
-		deleted[c.Path] = c.Delete
+		deleted[c.Path] = c.Kind == change.Removal
 	}
 	var isEmptied func(dir string) bool
 	isEmptied = func(dir string) bool {
@@ -86,8 +87,8 @@ func (pl *planner) dropEmptied(changes []layer.Change) []layer.Change {
 			continue
 		}
 		for dir := path.Dir(name); !deleted[dir] && strings.HasPrefix(dir, from.in.Root()+"/") && isEmptied(dir); dir = path.Dir(dir) {
-			changes = slices.DeleteFunc(changes, func(c layer.Change) bool { return strings.HasPrefix(c.Path, dir+"/") })
-			changes, deleted[dir] = append(changes, layer.Change{Path: dir, Delete: true}), true
+			changes = slices.DeleteFunc(changes, func(c change.Change) bool { return strings.HasPrefix(c.Path, dir+"/") })
+			changes, deleted[dir] = append(changes, change.Remove(dir)), true
 		}
 	}
 	return changes
@@ -125,4 +126,11 @@ func (pl *planner) owner(name string) (*python.Installation, error) {
 		}
 	}
 	return nil, err
+}
+
+func changeOf(c python.Change, mode fs.FileMode) change.Change {
+	if c.Delete {
+		return change.Remove(c.Path)
+	}
+	return change.Change{Path: c.Path, Content: change.Bytes(c.Content), Mode: mode}
 }

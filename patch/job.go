@@ -164,11 +164,11 @@ func (p *Patcher) runJob(ctx context.Context, job *imageJob, fsys *layer.FS) err
 	if len(changes) == 0 || p.opts.DryRun {
 		return nil
 	}
-	tar, err := fsys.Layer(changes)
+	top, err := fsys.Layer(ctx, changes)
 	if err != nil {
 		return err
 	}
-	return job.appendLayer(&newLayer{compressedTar: p.layers.compress(tar), tar: tar}, record, p.opts.Created)
+	return job.appendLayer(describe(top), record, p.opts.Created)
 }
 
 // importPath lists the directories that the config puts on Python's path.

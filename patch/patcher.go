@@ -66,7 +66,6 @@ type Patcher struct {
 	opts      Options
 	rules     []rewrite.Rule
 	memo      *memo
-	layers    *layerCache
 	annotator Annotator
 }
 
@@ -78,7 +77,7 @@ func New(opts Options) (*Patcher, error) {
 	if opts.Scanner == nil {
 		opts.Scanner = layer.NewScanner(layer.Cache{}, 0)
 	}
-	p := &Patcher{opts: opts, memo: new(memo), layers: new(layerCache)}
+	p := &Patcher{opts: opts, memo: new(memo)}
 	var names []string
 	seen := map[string]bool{}
 	for _, set := range opts.Sets {

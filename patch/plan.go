@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/layer"
@@ -24,11 +25,11 @@ type subject struct {
 // Patcher does is a view of one. It does not change once it is made.
 type plan struct {
 	found   ImageReport
-	changes []layer.Change
+	changes []change.Change
 }
 
 // plan fills in the report, and returns the changes to make.
-func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([]layer.Change, error) {
+func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([]change.Change, error) {
 	survey, err := python.Find(ctx, sub.fsys, sub.top, sub.importPath)
 	if err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func (p *Patcher) plan(ctx context.Context, sub subject, report *ImageReport) ([
 	return made.changes, nil
 }
 
-func (p *Patcher) runRules(ctx context.Context, sub subject, survey *python.Survey, report *ImageReport) (_ []layer.Change, err error) {
+func (p *Patcher) runRules(ctx context.Context, sub subject, survey *python.Survey, report *ImageReport) (_ []change.Change, err error) {
 	if p.opts.Inventory {
 		if report.Environments, err = inventory(survey); err != nil {
 			return nil, err

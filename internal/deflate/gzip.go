@@ -30,6 +30,9 @@ func Gzip(data []byte) []byte {
 		final = m.pos == len(data)
 		w.block(tokens, final)
 	}
-	out := binary.LittleEndian.AppendUint32(w.finish(), crc32.ChecksumIEEE(data))
-	return binary.LittleEndian.AppendUint32(out, uint32(len(data)))
+	return appendTrailer(w.finish(), crc32.ChecksumIEEE(data), int64(len(data)))
+}
+
+func appendTrailer(out []byte, crc uint32, size int64) []byte {
+	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(out, crc), uint32(size))
 }

@@ -4,6 +4,7 @@
 package disk
 
 import (
+	"archive/tar"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -56,11 +57,7 @@ func (d *Dir) step(dir, name string) (child, target string, err error) {
 	if known, ok := d.links.Load(child); ok {
 		return child, known.(string), nil
 	}
-	target, err = os.Readlink(child) // whatever else is wrong shows when the path is used
-	target = filepath.ToSlash(target)
-	if errors.Is(err, fs.ErrNotExist) && child == filepath.Join(d.root, d.root) {
-		target = "/" // something in the root names it as this machine does
-	}
+	target, _ = d.readLink(child) // whatever is wrong with the path shows when it is used
 	d.links.Store(child, target)
 	return child, target, nil
 }
@@ -120,10 +117,35 @@ func (d *Dir) ReadDir(name string) ([]fs.DirEntry, error) { return call(d, name,
 func (d *Dir) Stat(name string) (fs.FileInfo, error) { return call(d, name, true, os.Stat) }
 
 // Lstat implements fs.ReadLinkFS.
-func (d *Dir) Lstat(name string) (fs.FileInfo, error) { return call(d, name, false, os.Lstat) }
+func (d *Dir) Lstat(name string) (fs.FileInfo, error) {
+	return call(d, name, false, func(host string) (fs.FileInfo, error) {
+		if d.isAlias(host) {
+			return (&tar.Header{Name: name, Typeflag: tar.TypeSymlink, Mode: 0o777}).FileInfo(), nil
+		}
+		return os.Lstat(host)
+	})
+}
 
 // ReadLink implements fs.ReadLinkFS.
 func (d *Dir) ReadLink(name string) (string, error) {
-	target, err := call(d, name, false, os.Readlink)
+	return call(d, name, false, d.readLink)
+}
+
+func (d *Dir) readLink(host string) (string, error) {
+	if d.isAlias(host) {
+		return "/", nil
+	}
+	target, err := os.Readlink(host)
 	return filepath.ToSlash(target), err
+}
+
+// isAlias recognises a root that is named from inside as this machine names it: in
+// /srv/rootfs, a link or a .pth file may say /srv/rootfs/opt/app for /opt/app. Unless
+// the root has a /srv/rootfs of its own, that path counts as a link to "/".
+func (d *Dir) isAlias(host string) bool {
+	if host != filepath.Join(d.root, d.root) {
+		return false
+	}
+	_, err := os.Lstat(host)
+	return errors.Is(err, fs.ErrNotExist)
 }

@@ -11,14 +11,14 @@ import (
 	"path"
 	"slices"
 
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
-	"github.com/layerpatch/layerpatch/layer"
 )
 
 // Write makes the changes in order, or none of them. Each file is replaced by
 // a rename, so a running program never sees half of one, and whatever shares
 // the old file by a hard or symbolic link keeps it.
-func (d *Dir) Write(ctx context.Context, changes []layer.Change) (err error) {
+func (d *Dir) Write(ctx context.Context, changes []change.Change) (err error) {
 	root, err := os.OpenRoot(d.host(d.Top))
 	if err != nil {
 		return err
@@ -28,9 +28,9 @@ func (d *Dir) Write(ctx context.Context, changes []layer.Change) (err error) {
 	defer func() { err = errors.Join(err, tx.end(err == nil)) }()
 
 	swaps := make([]swap, len(changes))
-	for i, change := range changes {
-		if swaps[i], err = tx.stage(change); err != nil {
-			return fmt.Errorf("write %s: %w", d.host(change.Path), err)
+	for i, c := range changes {
+		if swaps[i], err = tx.stage(c); err != nil {
+			return fmt.Errorf("write %s: %w", d.host(c.Path), err)
 		}
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -55,8 +55,8 @@ type transaction struct {
 // A swap puts a staged file in place, or with none deletes what is there.
 type swap struct{ name, staged string }
 
-func (tx *transaction) stage(change layer.Change) (swap, error) {
-	resolved, err := rootpath.ResolveDir(tx.dir, change.Path)
+func (tx *transaction) stage(c change.Change) (swap, error) {
+	resolved, err := rootpath.ResolveDir(tx.dir, c.Path)
 	if err != nil {
 		return swap{}, err
 	}
@@ -64,7 +64,7 @@ func (tx *transaction) stage(change layer.Change) (swap, error) {
 	if !inside {
 		return swap{}, fmt.Errorf("it is outside %s: name a directory that holds both", tx.root.Name())
 	}
-	if change.Delete {
+	if c.Kind == change.Removal {
 		return swap{name: name}, nil
 	}
 	if err := tx.mkdirAll(path.Dir(name)); err != nil {
@@ -77,10 +77,10 @@ func (tx *transaction) stage(change layer.Change) (swap, error) {
 	}
 	defer file.Close()
 	tx.undo = append(tx.undo, func() error { return tx.root.RemoveAll(s.staged) })
-	if _, err := file.Write(change.Content); err != nil {
+	if _, err := c.Content.WriteTo(file); err != nil {
 		return swap{}, err
 	}
-	if err := tx.copyAttributes(file, resolved, change.Mode); err != nil {
+	if err := tx.copyAttributes(file, resolved, c.Mode); err != nil {
 		return swap{}, err
 	}
 	return s, file.Sync()

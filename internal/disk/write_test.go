@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/change"
 )
 
 func tree(t *testing.T, dir string) map[string]string {
@@ -27,10 +27,10 @@ func tree(t *testing.T, dir string) map[string]string {
 }
 
 func TestAFailureLeavesEveryFileAsItWas(t *testing.T) {
-	good := []layer.Change{{Path: "a", Content: []byte("new")}, {Path: "b", Delete: true}, {Path: "new/dir/c", Content: []byte("new")}}
-	for name, bad := range map[string]layer.Change{
-		"while staging":  {Path: "a/below", Content: []byte("new")},
-		"while swapping": {Path: "a/below", Delete: true},
+	good := []change.Change{{Path: "a", Content: change.Bytes([]byte("new"))}, {Path: "b", Kind: change.Removal}, {Path: "new/dir/c", Content: change.Bytes([]byte("new"))}}
+	for name, bad := range map[string]change.Change{
+		"while staging":  {Path: "a/below", Content: change.Bytes([]byte("new"))},
+		"while swapping": {Path: "a/below", Kind: change.Removal},
 	} {
 		host := t.TempDir()
 		if err := os.CopyFS(host, fstest.MapFS{"a": {Data: []byte("old")}, "b": {Data: []byte("old")}}); err != nil {
@@ -41,7 +41,7 @@ func TestAFailureLeavesEveryFileAsItWas(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var changes []layer.Change
+		var changes []change.Change
 		for _, change := range append(good, bad) {
 			change.Path = path.Join(dir.Top, change.Path)
 			changes = append(changes, change)

@@ -25,6 +25,15 @@ type FS interface {
 	Resolve(name string) (string, error)
 }
 
+// Prefetch tells fsys that the named files are about to be read. An image's file
+// system can then get them all in one pass over each layer. Others need no notice.
+func Prefetch(fsys fs.FS, names ...string) error {
+	if p, ok := fsys.(interface{ Prefetch(...string) error }); ok {
+		return p.Prefetch(names...)
+	}
+	return nil
+}
+
 // Clean turns any spelling of a path from the root into the one that io/fs uses.
 func Clean(name string) string {
 	if !strings.HasPrefix(name, "/") {
