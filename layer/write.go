@@ -191,16 +191,19 @@ func (s *staged) appendChildren(records []record, dir string) []record {
 			s.child(name)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(s.children)) {
-		switch c := s.children[name]; {
-		case c.is(tar.TypeDir):
-			records = c.appendDir(records, dir+name+"/")
-		case c.changed:
-			c.header.Name = dir + name
-			records = append(records, record{c.header, c.content})
-		case c.header == nil && c.lower != nil:
+	names := slices.Sorted(maps.Keys(s.children))
+	for _, name := range names { // the specification asks for whiteouts before their siblings
+		if c := s.children[name]; c.header == nil && c.lower != nil {
 			whiteout := &tar.Header{Typeflag: tar.TypeReg, Name: dir + whiteoutPrefix + name, ModTime: time.Unix(0, 0), Format: tar.FormatPAX}
 			records = append(records, record{header: whiteout})
+		}
+	}
+	for _, name := range names {
+		if c := s.children[name]; c.is(tar.TypeDir) {
+			records = c.appendDir(records, dir+name+"/")
+		} else if c.changed {
+			c.header.Name = dir + name
+			records = append(records, record{c.header, c.content})
 		}
 	}
 	return records
