@@ -3,13 +3,11 @@ package unidiff
 import (
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/layerpatch/layerpatch/internal/action"
+	"github.com/layerpatch/layerpatch/internal/glob"
 )
 
 // A side is a state of the files: without a diff, or with it.
@@ -27,7 +25,7 @@ type Diff struct {
 	changes []fileDiff // in the order of the series
 	from    side       // newSide if reversed
 	fuzz    int
-	exclude []string
+	exclude glob.Set
 	subject string
 	// ofCopies says that the diff compares two directories, which its paths start with.
 	ofCopies bool
@@ -112,33 +110,16 @@ func (d *Diff) WithFuzz(n int) *Diff {
 // Excluding returns a copy with more patterns for [Diff.Excludes].
 func (d *Diff) Excluding(patterns []string) (*Diff, error) {
 	narrowed := *d
-	narrowed.exclude = slices.Clone(d.exclude)
-	for _, pattern := range patterns {
-		if pattern == "" || !doublestar.ValidatePattern(pattern) {
-			return nil, fmt.Errorf("exclude: %q is not a valid glob", pattern)
-		}
-		if !strings.Contains(strings.TrimSuffix(pattern, "/"), "/") {
-			pattern = "**/" + pattern
-		}
-		narrowed.exclude = append(narrowed.exclude, strings.TrimPrefix(path.Clean(pattern), "/"))
+	var err error
+	if narrowed.exclude, err = d.exclude.With(patterns...); err != nil {
+		return nil, fmt.Errorf("exclude: %w", err)
 	}
-	slices.Sort(narrowed.exclude)
-	narrowed.exclude = slices.Compact(narrowed.exclude)
 	return &narrowed, nil
 }
 
-// Excludes reports whether the user left a path out. As in .gitignore, a glob
-// with no slash inside matches a name at any depth, and one that matches a
-// directory covers all below it. Apply does not ask: the caller drops such
-// paths with [Diff.Map], and can then tell the user about them.
-func (d *Diff) Excludes(name string) bool {
-	for ; name != "." && name != "/"; name = path.Dir(name) {
-		if slices.ContainsFunc(d.exclude, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }) {
-			return true
-		}
-	}
-	return false
-}
+// Excludes reports whether the user left a path out. Apply does not ask: the caller
+// drops such paths with [Diff.Map], and can then tell the user about them.
+func (d *Diff) Excludes(name string) bool { return d.exclude.Match(name) }
 
 // Reverse returns the *Diff that takes d back out.
 func (d *Diff) Reverse() action.Action {
