@@ -11,7 +11,15 @@ import (
 // Dir patches a root file system, a venv or a conda environment on disk, in
 // place. Nothing outside it is written, and a failure leaves every file as it was.
 func (p *Patcher) Dir(ctx context.Context, path string) (*Report, error) {
-	dir, err := disk.Open(path)
+	var locked *disk.Locked
+	var dir *disk.Dir
+	var err error
+	if p.opts.DryRun {
+		dir, err = disk.Open(path)
+	} else if locked, err = disk.Lock(ctx, path); err == nil {
+		defer locked.Close()
+		dir = locked.Dir
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +34,7 @@ func (p *Patcher) Dir(ctx context.Context, path string) (*Report, error) {
 	if err := p.conclude(report); err != nil || p.opts.DryRun {
 		return report, err
 	}
-	if err := dir.Write(ctx, changes); err != nil {
+	if err := locked.Write(ctx, changes); err != nil {
 		return nil, err
 	}
 	return report, nil

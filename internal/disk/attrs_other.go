@@ -9,5 +9,6 @@ import (
 
 // On Windows a new file takes its access list from its directory.
 
-func copyOwner(*os.File, fs.FileInfo) error { return nil }
-func copyXattrs(*os.File, string) error     { return nil }
+func ownerOf(fs.FileInfo) (uid, gid int, ok bool)   { return 0, 0, false }
+func readXattrs(string) (map[string][]byte, error)  { return nil, nil }
+func writeXattrs(*os.File, map[string][]byte) error { return nil }

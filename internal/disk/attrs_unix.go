@@ -13,25 +13,31 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func copyOwner(to *os.File, from fs.FileInfo) error {
-	stat := from.Sys().(*syscall.Stat_t)
-	return to.Chown(int(stat.Uid), int(stat.Gid))
+func ownerOf(info fs.FileInfo) (uid, gid int, ok bool) {
+	stat := info.Sys().(*syscall.Stat_t)
+	return int(stat.Uid), int(stat.Gid), true
 }
 
-func copyXattrs(to *os.File, from string) error {
-	names, err := sized(func(buf []byte) (int, error) { return unix.Listxattr(from, buf) })
+func readXattrs(host string) (map[string][]byte, error) {
+	names, err := sized(func(buf []byte) (int, error) { return unix.Listxattr(host, buf) })
 	if errors.Is(err, errors.ErrUnsupported) {
-		return nil
+		return nil, nil
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	fd := int(to.Fd())
+	xattrs := map[string][]byte{}
 	for name := range strings.FieldsFuncSeq(string(names), func(r rune) bool { return r == 0 }) {
-		value, err := sized(func(buf []byte) (int, error) { return unix.Getxattr(from, name, buf) })
-		if err != nil {
-			return err
+		if xattrs[name], err = sized(func(buf []byte) (int, error) { return unix.Getxattr(host, name, buf) }); err != nil {
+			return nil, err
 		}
+	}
+	return xattrs, nil
+}
+
+func writeXattrs(to *os.File, xattrs map[string][]byte) error {
+	fd := int(to.Fd())
+	for name, value := range xattrs {
 		// The system labels new files by itself, and may not let us set even the same label.
 		if has, err := sized(func(buf []byte) (int, error) { return unix.Fgetxattr(fd, name, buf) }); err == nil && bytes.Equal(has, value) {
 			continue

@@ -1,6 +1,6 @@
 // Package disk shows a directory of this machine as a root file system, and
-// changes files in it, all or none. It knows no Python but where an
-// environment begins.
+// changes files in it, all or none, also when it is killed. Of Python it knows
+// only how to recognise a venv or a conda environment.
 package disk
 
 import (
@@ -10,15 +10,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
-// A Dir is a directory to patch, and the file system around it. It assumes
-// that nothing else changes the files while it is in use.
+// A Dir is a directory to patch, and the file system around it. It
+// remembers links, so it assumes that nothing else changes them while it is in use.
 type Dir struct {
 	// Top is the directory's path in the file system. Nothing outside it is written.
 	Top string
@@ -27,29 +26,40 @@ type Dir struct {
 	links sync.Map // host path → link target, or "" for anything else
 }
 
-// Open opens a directory. In one that is laid out as a root, absolute links
-// and paths start at the directory. In any other, such as a venv or a conda
-// environment, they mean what they mean to this machine.
+// ErrUnfinished means that a directory is half way through a write.
+var ErrUnfinished = errors.New("another run is patching it, or was killed while it did")
+
+// Open opens a directory for reading. If it is the root of a file system, absolute
+// links and paths start at the directory. In any other, such as a venv or a
+// project, they mean what they mean to this machine.
 func Open(dir string) (*Dir, error) {
+	dir, err := realPath(dir)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := os.ReadDir(dir); err != nil {
+		return nil, err
+	}
+	if findJournal(dir) != "" {
+		return nil, fmt.Errorf("%s: %w; run apply on it again", dir, ErrUnfinished)
+	}
+	return newDir(dir), nil
+}
+
+func realPath(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return nil, err
-	}
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	has := func(names ...string) bool {
-		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return slices.Contains(names, e.Name()) })
-	}
-	if has("usr", "opt", "home") && !has("pyvenv.cfg", "conda-meta") {
-		return &Dir{Top: ".", root: dir}, nil
+	return filepath.EvalSymlinks(dir)
+}
+
+func newDir(dir string) *Dir {
+	if isRoot(dir) {
+		return &Dir{Top: ".", root: dir}
 	}
 	volume := filepath.VolumeName(dir)
-	return &Dir{Top: rootpath.Clean(filepath.ToSlash(dir[len(volume):])), root: volume + string(filepath.Separator)}, nil
+	return &Dir{Top: rootpath.Clean(filepath.ToSlash(dir[len(volume):])), root: volume + string(filepath.Separator)}
 }
 
 func (d *Dir) step(dir, name string) (child, target string, err error) {
@@ -85,10 +95,14 @@ func call[T any](d *Dir, name string, follow bool, op func(string) (T, error)) (
 		return result, err
 	}
 	result, err = op(d.host(name))
-	if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
+	if isAbsent(err) && !errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("%w: %w", err, fs.ErrNotExist)
 	}
 	return result, err
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
 func (d *Dir) host(name string) string { return filepath.Join(d.root, filepath.FromSlash(name)) }
