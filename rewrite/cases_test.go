@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -18,6 +19,7 @@ import (
 // A case is a txtar file with these parts:
 //
 //	want       the outcome, and after ": " a part of the detail
+//	again      the outcome of a second run, if it is not "already"
 //	in/PATH    the tree
 //	out/PATH   the files that change
 //	deleted    the paths that go
@@ -101,7 +103,7 @@ func runCase(t *testing.T, action Action, parts map[string]string, save func(str
 	if result.Outcome != Applied {
 		return
 	}
-	if _, again := actiontest.Run(t, action, after); again.Outcome != Already {
+	if _, again := actiontest.Run(t, action, after); again.Outcome != cmp.Or(Outcome(strings.TrimSpace(parts["again"])), Already) {
 		t.Errorf("a second run gives %s: %s", again.Outcome, again.Detail)
 	}
 	if r, ok := action.(Reversible); ok && !add.overwrite {

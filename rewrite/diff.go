@@ -24,6 +24,9 @@ func ParseDiff(data []byte) (*Diff, error) {
 // Apply implements [Action]. In an image it first finds out where the diff's
 // files are installed. In a tree of the caller's own, it takes the paths as they are.
 func (d *Diff) Apply(ctx context.Context, target Target) (Result, error) {
+	if err := d.diff.Omissions(); err != nil {
+		return action.Failed(err)
+	}
 	if target.Survey == nil {
 		return d.diff.Apply(ctx, target)
 	}

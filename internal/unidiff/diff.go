@@ -20,7 +20,7 @@ const (
 
 func (s side) other() side { return 1 - s }
 
-// A Diff is a unified diff, or a series of them, as an [Action]. It is immutable.
+// A Diff is a unified diff, or a series of them, as an [action.Action]. It is immutable.
 type Diff struct {
 	changes []fileDiff // in the order of the series
 	from    side       // newSide if reversed
@@ -128,16 +128,37 @@ func (d *Diff) Reverse() action.Action {
 	return &reversed
 }
 
-// Subject returns that of the first mail in the diff, or "".
+// Subject returns the subject of the first mail in the diff, or "".
 func (d *Diff) Subject() string { return d.subject }
 
-// Fingerprint covers the changes and the excluded paths, but no dates, messages
-// or line ends. Nor does it cover the fuzz, which decides whether a diff applies
-// and not what comes of it: the 0 stands where mirrors have recorded it.
+// Omissions returns a conflict if the diff admits to leaving something out, as
+// with "Only in new/serve: limits", and the user has not excluded it. Whether
+// that matters cannot be told from an image, so it is asked before placing the diff.
+func (d *Diff) Omissions() error {
+	var failed failures
+	for _, c := range d.changes {
+		if c.omitted && !d.Excludes(c.stated) {
+			failed = append(failed, &failure{file: c.stated, headline: c.unsupported, advice: "If the fix works without it, add " + excludeFlag(c.stated)})
+		}
+	}
+	if failed == nil {
+		return nil
+	}
+	return action.ConflictError(failed.String())
+}
+
+// Fingerprint covers the changes and the excluded paths, but no dates, messages,
+// headings or line ends. Nor does it cover what decides only whether a diff
+// applies, and not what comes of it: the fuzz and the omissions.
+//
+// Images and mirrors store fingerprints. That is why a 0 stands in for the fuzz,
+// and why the omission of a .py file counts all the same.
 func (d *Diff) Fingerprint() string {
 	parts := []any{"diff", d.from, 0, strings.Join(d.exclude, "\x00")}
 	for _, c := range d.changes {
-		parts = append(parts, c.fingerprint())
+		if !c.omitted || path.Ext(c.stated) == ".py" {
+			parts = append(parts, c.fingerprint())
+		}
 	}
 	return action.Fingerprint(parts...)
 }

@@ -18,17 +18,27 @@ type hunk struct {
 	// gap is the distance from the previous core, or from the top of the file.
 	// Unlike a line number, it holds whether or not earlier hunks are in.
 	gap int
+
+	heading heading
+	// atTop and atBottom say that the hunk was made at the file's start or end. It
+	// lacks context there, and "import os" above a docstring is not "import os" below it.
+	atTop, atBottom bool
 }
 
 // changedOn is the operation of the lines that only one side has.
 var changedOn = [2]gitdiff.LineOp{oldSide: gitdiff.OpDelete, newSide: gitdiff.OpAdd}
 
+// newHunks takes over the fragments' lines.
 func newHunks(fragments []*gitdiff.TextFragment, literal bool) []hunk {
 	hunks := make([]hunk, len(fragments))
-	end := 0
+	end, context := 0, 1
+	for _, f := range fragments {
+		context = max(context, int(f.LeadingContext), int(f.TrailingContext))
+	}
 	for i, f := range fragments {
 		h := &hunks[i]
-		for _, line := range f.Lines {
+		h.lines = f.Lines
+		for n, line := range f.Lines {
 			if !literal {
 				line.Line = ToLF(line.Line)
 				if f.OldPosition <= 1 {
@@ -38,7 +48,7 @@ func newHunks(fragments []*gitdiff.TextFragment, literal bool) []hunk {
 			if line.Op == gitdiff.OpContext {
 				line.Line = trimEnd(line.Line)
 			}
-			h.lines = append(h.lines, line)
+			h.lines[n] = line
 		}
 		trail := len(h.lines) - int(f.TrailingContext)
 		h.lead, h.trail = h.lines[:f.LeadingContext], h.lines[trail:]
@@ -50,13 +60,26 @@ func newHunks(fragments []*gitdiff.TextFragment, literal bool) []hunk {
 			start--
 		}
 		h.gap = max(start-end, 0)
+		h.heading = newHeading(f.Comment, h)
+		h.atTop = start == len(h.lead) && len(h.lead) < context
+		h.atBottom = len(h.trail) == 0 && len(h.lead) > 0
 		end = start + len(h.core[oldSide])
 	}
 	return hunks
 }
 
 func linesOn(s side, lines []gitdiff.Line) []gitdiff.Line {
-	return slices.DeleteFunc(slices.Clone(lines), func(l gitdiff.Line) bool { return l.Op == changedOn[s.other()] })
+	foreign := func(l gitdiff.Line) bool { return l.Op == changedOn[s.other()] }
+	if !slices.ContainsFunc(lines, foreign) {
+		return lines
+	}
+	var own []gitdiff.Line
+	for _, line := range lines {
+		if !foreign(line) {
+			own = append(own, line)
+		}
+	}
+	return own
 }
 
 // convertsText reports whether a diff changes a line's end or the byte order mark.
@@ -69,7 +92,9 @@ func convertsText(fragments []*gitdiff.TextFragment) bool {
 	for _, f := range fragments {
 		removed := map[string]bool{}
 		for _, line := range f.Lines {
-			removed[line.Line] = removed[line.Line] || line.Op == gitdiff.OpDelete
+			if line.Op == gitdiff.OpDelete {
+				removed[line.Line] = true
+			}
 		}
 		for _, line := range f.Lines {
 			lf := ToLF(line.Line)

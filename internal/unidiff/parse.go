@@ -21,8 +21,14 @@ var (
 	spacedTime  = regexp.MustCompile(` +(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d[-+.\d ]*)$`)
 )
 
-// MaxSize bounds a diff, in bytes.
-const MaxSize = 64 << 20
+const (
+	// MaxSize bounds a diff, in bytes.
+	MaxSize = 64 << 20
+	// maxLines bounds it in lines, each of which takes a few hundred bytes to parse and match.
+	maxLines = 1_000_000
+)
+
+var errTooManyLines = fmt.Errorf("the diff is over the limit of %d lines", maxLines)
 
 // Parse reads what "git diff", "diff -u" and "git format-patch" write, one
 // patch or a series.
@@ -34,6 +40,8 @@ func Parse(data []byte) (*Diff, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case strings.Count(text, "\n") > maxLines:
+		return nil, errTooManyLines
 	case strings.TrimSpace(text) == "":
 		return nil, errors.New("the diff is empty")
 	case webPage.MatchString(text):
@@ -44,7 +52,11 @@ func Parse(data []byte) (*Diff, error) {
 		return nil, err
 	}
 	d := &Diff{}
+	lines := 0
 	for _, m := range messages {
+		if lines += strings.Count(m.body, "\n"); lines > maxLines { // base64 packs many lines into one
+			return nil, errTooManyLines
+		}
 		changes, err := parsePatch(m)
 		if err != nil {
 			return nil, err
@@ -67,26 +79,30 @@ func Parse(data []byte) (*Diff, error) {
 }
 
 func parsePatch(m message) ([]fileDiff, error) {
-	sections, err := splitSections(m.body, m.offset)
+	sections, err := splitSections(m)
 	if err != nil {
 		return nil, err
 	}
-	var changes []fileDiff
+	// Git copies a file as it was before the patch, whatever else the patch does
+	// to it. So a copy goes into the group of the first change to its source, ahead of that change.
+	var groups [][]fileDiff
+	groupOf := map[string]int{}
 	for _, sec := range sections {
 		c, err := sec.parse()
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %s", sec.line, libraryLine.ReplaceAllString(err.Error(), ""))
 		}
-		at := len(changes)
-		// Git copies a file as it was before the patch, whatever else the patch does to it.
-		if c.copied {
-			if i := slices.IndexFunc(changes, func(e fileDiff) bool { return !e.copied && e.name[oldSide] == c.name[oldSide] }); i >= 0 {
-				at = i
-			}
+		i, changed := groupOf[c.name[oldSide]]
+		if c.copied && changed {
+			groups[i] = slices.Insert(groups[i], len(groups[i])-1, c)
+			continue
 		}
-		changes = slices.Insert(changes, at, c)
+		if !c.copied && !changed {
+			groupOf[c.name[oldSide]] = len(groups)
+		}
+		groups = append(groups, []fileDiff{c})
 	}
-	return changes, nil
+	return slices.Concat(groups...), nil
 }
 
 func (sec section) parse() (c fileDiff, err error) {
@@ -110,7 +126,7 @@ func (sec section) parse() (c fileDiff, err error) {
 			return c, err
 		}
 	}
-	if c.path() == "" {
+	if c.stated, c.omitted = c.path(), sec.omitted; c.stated == "" {
 		return c, errors.New("the file has no name")
 	}
 	return c, nil
@@ -162,7 +178,7 @@ func newChange(f *gitdiff.File) fileDiff {
 	special := func(mode fs.FileMode) bool { return mode&^0o7777 != 0 && mode&^0o7777 != gitRegular }
 	switch {
 	case special(f.OldMode) || special(f.NewMode):
-		c.unsupported = "the diff changes a symbolic link or a submodule, which cannot be patched; exclude it"
+		c.unsupported = "the diff changes a symbolic link or a submodule, which cannot be patched"
 	case f.IsBinary && f.ReverseBinaryFragment == nil:
 		c.unsupported = noData
 	case f.IsBinary:
@@ -172,6 +188,7 @@ func newChange(f *gitdiff.File) fileDiff {
 	case len(f.TextFragments) > 0:
 		c.literal, c.eol = convertsText(f.TextFragments), LineEnd(changed.String(), "\n")
 		c.hunks = newHunks(f.TextFragments, c.literal)
+		c.definitions = changedDefinitions(c.hunks)
 	}
 	return c
 }

@@ -19,6 +19,7 @@ type section struct {
 
 	// A change that diff only mentions has a path and no header.
 	path, unsupported string
+	omitted           bool
 }
 
 var (
@@ -26,10 +27,12 @@ var (
 	hunkHeader    = regexp.MustCompile(`^@@ -\d{1,9}(?:,(\d{1,9}))? \+\d{1,9}(?:,(\d{1,9}))? @@`)
 	binaryBlock   = regexp.MustCompile(`^(literal|delta) \d+$`)
 	filesDiffer   = regexp.MustCompile(`^(?:Binary files|Files|Symbolic links) (.+) and (.+) differ$`)
-	onlyIn        = regexp.MustCompile(`^Only in (.+): (.+\.py)$`)
+	onlyIn        = regexp.MustCompile(`^Only in (.+?): (.+)$`)
+	notCompared   = regexp.MustCompile(`^(?:Common subdirectories: .+ and (.+)|File .+ is an? [a-z ]+ while file (.+) is an? [a-z ]+)$`)
+	hgBinary      = regexp.MustCompile(`^Binary file (.+) has changed$`)
 )
 
-const noData = `the diff says that the file differs, but not how; make it with "git diff --binary", or exclude the file`
+const noData = `the diff says that the file differs, but not how; make it with "git diff --binary"`
 
 type splitter struct {
 	lines  []string
@@ -37,14 +40,17 @@ type splitter struct {
 	offset int // the lines that come before these in the user's file
 }
 
-func splitSections(text string, offset int) ([]section, error) {
+func splitSections(m message) ([]section, error) {
+	text := m.body
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	s := splitter{lines: slices.Collect(strings.Lines(text)), offset: offset}
+	s := splitter{lines: slices.Collect(strings.Lines(text)), offset: m.offset}
 	var sections []section
+	inMessage := m.subject != "" // a commit's message may well say "Only in Python 3.12: …"
 	for s.pos < len(s.lines) {
 		line := s.at(s.pos)
+		inMessage = inMessage && line != "---" && len(sections) == 0
 		if strings.HasPrefix(line, "diff --git ") || s.namesAt(s.pos) {
 			sec, err := s.section()
 			if err != nil {
@@ -56,8 +62,9 @@ func splitSections(text string, offset int) ([]section, error) {
 		if err := s.checkProse(line); err != nil {
 			return nil, err
 		}
-		if name, why := mentioned(line); name != "" {
-			sections = append(sections, section{line: s.number(s.pos), path: name, unsupported: why})
+		if sec := mentioned(line); sec.path != "" && (!sec.omitted || !inMessage) {
+			sec.line = s.number(s.pos)
+			sections = append(sections, sec)
 		}
 		s.pos++
 	}
@@ -103,15 +110,31 @@ func (s *splitter) checkProse(line string) error {
 	return nil
 }
 
-// mentioned returns the file of a change that "diff -r" reports without data.
-func mentioned(line string) (name, why string) {
+// mentioned returns the change that a line of "diff -r" reports without its data, if it does.
+func mentioned(line string) section {
+	omitted := func(name, why string) section {
+		for name = path.Clean(name); strings.HasPrefix(name, "../"); {
+			name = name[len("../"):]
+		}
+		// Python makes its caches anew, so a diff loses nothing by leaving one out.
+		if slices.Contains(strings.Split(name, "/"), "__pycache__") {
+			return section{}
+		}
+		return section{path: name, unsupported: why, omitted: true}
+	}
 	if m := filesDiffer.FindStringSubmatch(line); m != nil {
-		return oneName(plainNames(m[1], m[2])), noData
+		return section{path: oneName(plainNames(m[1], m[2])), unsupported: noData}
+	}
+	if m := hgBinary.FindStringSubmatch(line); m != nil {
+		return omitted(m[1], noData)
 	}
 	if m := onlyIn.FindStringSubmatch(line); m != nil {
-		return path.Join(m[1], m[2]), `the diff says that the file is on one side only, but lacks its text; make it with "diff -ruN", or exclude the file`
+		return omitted(m[1]+"/"+m[2], `the diff says that this is on one side only, but lacks its content; make it with "diff -ruN"`)
 	}
-	return "", ""
+	if m := notCompared.FindStringSubmatch(line); m != nil {
+		return omitted(m[1]+m[2], `the diff says that it did not compare this; make it with "git diff --no-index"`)
+	}
+	return section{}
 }
 
 // take moves past the next line that is not blank, and returns it.
@@ -161,7 +184,7 @@ func (s *splitter) hunks(sec *section, crlf bool) error {
 		if m == nil {
 			return s.errorf(min(s.pos, len(s.lines))-1, `expected a hunk header like "@@ -1,7 +1,8 @@"; is the diff cut short?`)
 		}
-		sec.body = append(sec.body, m[0]+"\n")
+		sec.body = append(sec.body, header+"\n")
 		if err := s.hunkLines(sec, lineCount(m[1]), lineCount(m[2]), crlf); err != nil {
 			return err
 		}
