@@ -3,6 +3,7 @@ package unidiff
 import (
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"strings"
 

@@ -21,13 +21,12 @@ const maxWeight = 40
 // Only code between the neighbouring hunks counts.
 func (m *matcher) doubt(i int, places []place) *failure {
 	h, p := &m.hunks[i], places[i]
-	lo, hi := 0, len(m.lines)
+	lo, hi, expected := 0, len(m.lines), h.gap
 	if i > 0 {
-		lo = places[i-1].end
+		lo, expected = places[i-1].end+len(m.hunks[i-1].trail), places[i-1].end+h.gap
 	}
-	expected := lo + h.gap
 	if i+1 < len(places) {
-		hi = places[i+1].start
+		hi = places[i+1].start - len(m.hunks[i+1].lead)
 	}
 	if p.side != m.goal {
 		distance := max(p.start-expected, expected-p.start)
@@ -114,6 +113,7 @@ func (m *matcher) lookalike(i int, p place, lo, hi int) int {
 	}
 	unpatched := newLikeness(h.lines, func(l gitdiff.Line) bool { return l.Op != changedOn[m.goal] })
 	patched := newLikeness(h.lines, func(l gitdiff.Line) bool { return l.Op != changedOn[from] })
+	context := newLikeness(h.lines, func(l gitdiff.Line) bool { return l.Op == gitdiff.OpContext })
 	removed := newLikeness(h.lines, func(l gitdiff.Line) bool { return !patched.has(l) })
 	added := newLikeness(h.lines, func(l gitdiff.Line) bool { return !unpatched.has(l) })
 
@@ -124,11 +124,15 @@ func (m *matcher) lookalike(i int, p place, lo, hi int) int {
 	for n := lo - ahead; n < hi; n++ {
 		added.count(text(n+ahead), 1)
 		added.count(text(n-length-ahead), -1)
-		for _, l := range []*likeness{unpatched, removed} {
+		for _, l := range []*likeness{unpatched, removed, context} {
 			l.count(text(n), 1)
 			l.count(text(n-length), -1)
 		}
-		alike := 2*unpatched.found > unpatched.total || p.side == m.goal && removed.whole() && removed.total >= maxWeight/2
+		// A hunk that is yet to go in has matched exactly, so it takes more to doubt it.
+		alike := 4*unpatched.found > 3*unpatched.total || removed.total > 0 && context.whole()
+		if p.side == m.goal {
+			alike = alike || 2*unpatched.found > unpatched.total || removed.whole() && removed.total >= maxWeight/2
+		}
 		fixed := added.whole() && !removed.whole()
 		if alike && !fixed && unpatched.found > bestFound && unpatched.seen[text(n)] > 0 && text(n) != "" && m.couldHold(i, n) {
 			best, bestFound = n, unpatched.found
