@@ -52,6 +52,10 @@ func (s *scan) encodeIndex(w io.Writer) (size int, err error) {
 	for _, b := range s.spool.blocks {
 		buf = appendInts(buf, int64(b.length), int64(b.sum))
 	}
+	buf = appendInts(appendString(buf, s.challenge.origin), int64(len(s.challenge.samples)))
+	for _, sample := range s.challenge.samples {
+		buf = appendString(appendInts(buf, sample.offset), string(sample.data))
+	}
 	numbers := map[*attrs]int{}
 	for _, e := range s.entries {
 		if _, err := w.Write(buf); err != nil {
@@ -117,6 +121,10 @@ func decodeIndex(index string, id identity) (*scan, error) {
 		b := block{offset: s.spool.end, length: int(d.upTo(2 * blockSize)), sum: uint32(d.int())}
 		s.spool.blocks[i] = b
 		s.spool.end += int64(b.length)
+	}
+	s.challenge = &challenge{origin: d.string(), samples: make([]sample, d.upTo(1+randomSamples))}
+	for i := range s.challenge.samples {
+		s.challenge.samples[i] = sample{d.upTo(id.size), []byte(d.string())}
 	}
 	var table []*attrs
 	for i := range s.entries {

@@ -19,6 +19,8 @@ type source struct {
 	blob    Blob
 	id      identity
 	shared  *sharedScan
+	// scannedHere means that the shared scan was made from blob, which thus needs no proof.
+	scannedHere bool
 
 	mu       sync.Mutex
 	again    []*scan // later passes, for content that the shared scan lacks

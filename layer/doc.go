@@ -10,7 +10,8 @@
 //
 // A [Scanner] streams each layer once. It keeps every header, and the content
 // of text files, and believes none of it until the blob's digest is verified.
-// A scan depends on the digest alone, so a [Cache] can keep it for later runs.
+// A scan depends on the digest alone, so a [Cache] can keep it for later runs,
+// in which it serves any source that shows it has the blob: see [Prover].
 // The scans stack into an [FS], and [FS.Layer] turns a list of changes into a
 // layer that alters nothing else.
 package layer

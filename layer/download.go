@@ -43,7 +43,7 @@ type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-func startDownload(ctx context.Context, blob Blob, id identity) (*download, error) {
+func startDownload(ctx context.Context, blob Blob, id identity, c *challenge) (*download, error) {
 	hasher, err := v1.Hasher(id.digest.Algorithm)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func startDownload(ctx context.Context, blob Blob, id identity) (*download, erro
 	go func() {
 		defer close(d.full)
 		interrupt := context.AfterFunc(d.ctx, func() { body.Close() })
-		d.err = d.fill(body, hasher, id)
+		d.err = d.fill(body, hasher, id, c)
 		if interrupt() {
 			body.Close()
 		}
@@ -68,7 +68,7 @@ func startDownload(ctx context.Context, blob Blob, id identity) (*download, erro
 	return d, nil
 }
 
-func (d *download) fill(body io.Reader, hasher hash.Hash, id identity) error {
+func (d *download) fill(body io.Reader, hasher hash.Hash, id identity, c *challenge) error {
 	var total int64
 	for {
 		var chunk []byte
@@ -88,6 +88,7 @@ func (d *download) fill(body io.Reader, hasher hash.Hash, id identity) error {
 			return readError{cmp.Or(context.Cause(d.ctx), err)} // cancelling closes the body
 		}
 		hasher.Write(chunk[:n])
+		c.observe(chunk[:n], total-int64(n))
 		if err != nil {
 			// The last chunk waits for the verdict, so that a small blob with a
 			// wrong digest is reported as that, and not as bad gzip.

@@ -2,6 +2,7 @@ package layer
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
@@ -31,13 +32,14 @@ var (
 // A memBlob claims a digest and a size, serves data, and counts its readers.
 type memBlob struct {
 	identity
-	data  []byte
-	reads atomic.Int32
+	data   []byte
+	origin string
+	reads  atomic.Int32
 }
 
 func blobOf(data []byte) *memBlob {
 	sum := sha256.Sum256(data)
-	return &memBlob{identity: identity{v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}, int64(len(data))}, data: data}
+	return &memBlob{identity: identity{v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}, int64(len(data))}, data: data, origin: "test"}
 }
 
 func gzipped(list ...testimage.Entry) *memBlob { return blobOf(testimage.Gzip(testimage.Tar(list...))) }
@@ -47,6 +49,13 @@ func (b *memBlob) Size() (int64, error)     { return b.size, nil }
 func (b *memBlob) Compressed() (io.ReadCloser, error) {
 	b.reads.Add(1)
 	return io.NopCloser(bytes.NewReader(b.data)), nil
+}
+
+func (b *memBlob) Origin() string               { return b.origin }
+func (b *memBlob) Vouched(context.Context) bool { return b.data != nil }
+func (b *memBlob) ReadRange(_ context.Context, p []byte, offset int64) error {
+	_, err := bytes.NewReader(b.data).ReadAt(p, offset)
+	return err
 }
 
 var compressions = map[string]func([]byte) []byte{

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"strings"
 
 	"github.com/layerpatch/layerpatch/internal/rootpath"
@@ -19,6 +20,7 @@ type scan struct {
 	entries     []*entry
 	headerBytes int
 	spool       *spool
+	challenge   *challenge
 }
 
 // A selection says which content a pass keeps. The zero value keeps all text.
@@ -41,8 +43,8 @@ type pass struct {
 
 // scanBlob reads a layer once, and keeps the selected content in sp.
 func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *spool, b *budget) (*scan, error) {
-	p := &pass{scan: &scan{id: id, spool: sp}, selection: sel, budget: b, shared: map[attrs]*attrs{}}
-	err := readTar(ctx, blob, id, p.readEntries)
+	p := &pass{scan: &scan{id: id, spool: sp, challenge: newChallenge(blob, id.size)}, selection: sel, budget: b, shared: map[attrs]*attrs{}}
+	err := readTar(ctx, blob, id, p.challenge, p.readEntries)
 	if err == nil {
 		err = sp.flush()
 	}
@@ -97,6 +99,10 @@ func (p *pass) entryOf(h *tar.Header) (entry, error) {
 	switch h.Typeflag {
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
 		e.kind, e.size = tar.TypeReg, h.Size
+	case tar.TypeChar:
+		if h.Devmajor == 0 && h.Devminor == 0 { // which is how overlayfs itself spells a whiteout
+			e.name = path.Join(path.Dir(e.name), whiteoutPrefix+path.Base(e.name))
+		}
 	case tar.TypeSymlink:
 		e.inline = strings.Clone(h.Linkname)
 	case tar.TypeLink:

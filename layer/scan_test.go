@@ -145,11 +145,12 @@ func TestALaterPassHoldsOnlyTheHeadersThatItNeeds(t *testing.T) {
 }
 
 func TestDirectoriesAreLimited(t *testing.T) {
-	s := &stacker{root: &node{entry: impliedDir()}, implied: impliedDir(), dirs: maxDirectories - 2}
-	if err := s.apply(&entry{name: "a/file"}, 0); err != nil {
+	u := newUnpacker(nil, 0)
+	u.census.fullDirs = maxDirectories - 2
+	if err := u.unpack(&entry{name: "a/file"}, 0); err != nil {
 		t.Fatal(err)
 	}
-	if err := s.apply(&entry{name: "b/file"}, 1); !errors.Is(err, ErrLimit) {
+	if err := u.unpack(&entry{name: "b/file"}, 1); !errors.Is(err, ErrLimit) {
 		t.Fatalf("got %v, want %v", err, ErrLimit)
 	}
 }

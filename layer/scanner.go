@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"reflect"
 	"runtime"
 	"slices"
 	"sync"
@@ -34,6 +35,7 @@ type sharedScan struct {
 	users int                 // guarded by Scanner.mu
 	lock  *semaphore.Weighted // guards scan
 	scan  *scan
+	from  Blob // that the scan was made from, or nil if it was cached
 }
 
 // NewScanner returns a Scanner that reads up to jobs layers at once.
@@ -73,7 +75,13 @@ func (s *Scanner) Open(ctx context.Context, blobs ...Blob) (_ *FS, err error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	if fsys.root, err = stack(ctx, fsys.layers); err != nil {
+
+	// The proofs wait for the network while the layers are stacked. Their
+	// error comes first, since one from stacking would name a file.
+	proved := make(chan error)
+	go func() { proved <- s.proveAll(ctx, bySize) }()
+	fsys.root, err = stack(ctx, fsys.layers)
+	if err := cmp.Or(<-proved, err); err != nil {
 		return nil, err
 	}
 	return fsys, nil
@@ -116,31 +124,42 @@ func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
 				zerolog.Ctx(ctx).Debug().Err(err).Stringer("layer", src.id.digest).Msg("cached scan not used")
 			}
 			shared.scan, err = s.read(ctx, src, selection{}, s.cache, b)
+			shared.from, src.scannedHere = src.blob, true
 			return err
 		}
 	}
+	src.scannedHere = reflect.ValueOf(src.blob).Comparable() && src.blob == shared.from
 	if err := b.spend(len(shared.scan.entries), shared.scan.headerBytes); err != nil {
 		return fmt.Errorf("layer %s: %w", src.id.digest, err)
 	}
 	return nil
 }
 
-// read scans a layer, and stores the scan in cache. Since damage on the way is
-// likelier than damage at rest, a layer is read twice before it is called corrupt.
-func (s *Scanner) read(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (*scan, error) {
-	scanned, err := s.readOnce(ctx, src, sel, cache, b)
+// pass calls read, which reads a whole layer, when it is its turn. Since damage on the way
+// is likelier than damage at rest, a layer is read twice before it is called corrupt.
+func (s *Scanner) pass(ctx context.Context, read func() error) error {
+	if err := s.slots.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.slots.Release(1)
+	err := read()
 	if !errors.Is(err, ErrCorrupt) {
-		return scanned, err
+		return err
 	}
 	zerolog.Ctx(ctx).Warn().Err(err).Msg("reading the layer again")
-	return s.readOnce(ctx, src, sel, cache, b)
+	return read()
+}
+
+// read scans a layer, and stores the scan in cache.
+func (s *Scanner) read(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (scanned *scan, err error) {
+	err = s.pass(ctx, func() error {
+		scanned, err = s.readOnce(ctx, src, sel, cache, b)
+		return err
+	})
+	return scanned, err
 }
 
 func (s *Scanner) readOnce(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (*scan, error) {
-	if err := s.slots.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer s.slots.Release(1)
 	d := cache.draft()
 	defer d.abandon()
 	scanned, err := scanBlob(ctx, src.blob, src.id, sel, d.spool, b)

@@ -22,10 +22,11 @@ type node struct {
 	layer    int32 // that holds the content
 	index    int32 // of the entry in that layer
 	touched  int32 // the last layer to write this path, or one below it
-	cleared  int32 // one more than the last layer to hide this directory's lower content
+	opaque   bool  // this directory hides the lower layers' content
 }
 
-// impliedDir is what runtimes make of a directory that no tar has an entry for.
+// impliedDir is what Docker and Podman make of a directory that a layer has files in
+// but no entry for. containerd gives it the lower layer's owner and mode, if there is one.
 func impliedDir() *entry {
 	return &entry{kind: tar.TypeDir, attrs: &attrs{mode: 0o755}}
 }
@@ -44,149 +45,188 @@ func step(dir *node, name string) (*node, string, error) {
 	return child, "", nil
 }
 
-// A stacker applies layers in order, as unpacking them would.
-type stacker struct {
-	root    *node
-	implied *entry
-	nodes   int
-	dirs    int
-	layer   int32
-
-	// Tars list a directory's files together, so the last parent is remembered.
-	lastDir    string
-	lastParent *node
-}
-
+// stack returns the tree that overlayfs makes of the layers. As in a runtime, each layer
+// is unpacked by itself and then laid over those below. That is not the same as to unpack
+// them all into one tree, as umoci does: there, a file a/b would pass through a lower
+// layer's link a, and here it makes a directory a that hides the link.
 func stack(ctx context.Context, layers []*source) (*node, error) {
-	s := &stacker{implied: impliedDir()}
-	s.root = &node{entry: s.implied}
+	root := &node{entry: impliedDir()}
+	var total census
 	for number, src := range layers {
-		s.layer, s.lastParent = int32(number), nil
+		u := newUnpacker(root, int32(number))
 		for i, e := range src.shared.scan.entries {
-			if err := s.apply(e, int32(i)); err != nil {
+			if err := u.unpack(e, int32(i)); err != nil {
 				return nil, fmt.Errorf("layer %s: %s: %w", src.id.digest, e.name, err)
 			}
 			if i%1024 == 0 && ctx.Err() != nil {
 				return nil, context.Cause(ctx)
 			}
 		}
+		if u.root.isImplied() {
+			u.root.entry = root.entry
+		}
+		u.merge(root, u.root)
+		for _, w := range u.whiteouts {
+			if w.dir.children[w.name] == u.whiteout { // in a directory that had nothing below it to hide
+				delete(w.dir.children, w.name)
+			}
+		}
+		if err := total.add(u.census); err != nil {
+			return nil, fmt.Errorf("layer %s: %w", src.id.digest, err)
+		}
 	}
-	return s.root, nil
+	return root, nil
 }
 
-func (s *stacker) apply(e *entry, index int32) error {
-	dir, base := path.Split(e.name)
-	switch {
-	case e.kind == tar.TypeXGlobalHeader:
-		return nil
-	case e.name == ".":
-		if e.kind == tar.TypeDir {
-			s.root.entry = e
-		}
-		return nil
-	case strings.HasPrefix(base, whiteoutPrefix):
-		return s.whiteout(dir, base)
-	}
+// A census counts what a tree's memory depends on.
+type census struct{ paths, fullDirs int }
 
-	parent, err := s.parent(dir)
+func (c *census) add(more census) error {
+	if c.paths += more.paths; c.paths > maxEntries {
+		return errTooManyEntries()
+	}
+	if c.fullDirs += more.fullDirs; c.fullDirs > maxDirectories {
+		return fmt.Errorf("%w of %d directories in an image", ErrLimit, maxDirectories)
+	}
+	return nil
+}
+
+// An unpacker builds the tree of one layer. What runtimes refuse to unpack, such as a
+// whiteout for a file of the same layer, it reads as the OCI specification describes it.
+type unpacker struct {
+	root, below *node
+	layer       int32
+	census      census
+	implied     *entry
+	whiteout    *node // stands for every whiteout in the tree
+	whiteouts   []slot
+
+	// Tars list a directory's files together, so the last parent is remembered.
+	lastDir    string
+	lastParent *node
+}
+
+// A slot is a name in a directory.
+type slot struct {
+	dir  *node
+	name string
+}
+
+func newUnpacker(below *node, layer int32) *unpacker {
+	u := &unpacker{below: below, layer: layer, implied: impliedDir(), whiteout: &node{entry: &entry{kind: tar.TypeChar}}}
+	u.root = &node{entry: u.implied, touched: layer}
+	return u
+}
+
+func (u *unpacker) unpack(e *entry, index int32) error {
+	if e.name == "." && e.kind == tar.TypeDir {
+		u.root.entry = e
+	}
+	if e.name == "." || e.kind == tar.TypeXGlobalHeader {
+		return nil
+	}
+	dir, base := path.Split(e.name)
+	parent, err := u.parent(dir)
 	if err != nil {
 		return err
 	}
+	if strings.HasPrefix(base, whiteoutPrefix) {
+		return u.hide(parent, base)
+	}
+
 	old := parent.children[base]
 	if old != nil && old.kind == tar.TypeDir && e.kind == tar.TypeDir {
-		old.entry, old.touched = e, s.layer
+		old.entry = e
 		return nil
 	}
-	n := &node{entry: e, layer: s.layer, index: index, touched: s.layer}
+	n := &node{entry: e, layer: u.layer, index: index, touched: u.layer}
 	if e.kind == tar.TypeLink {
-		target, err := lookup(s.root, e.inline, false)
+		target, err := lookup(u.root, e.inline, false)
+		if err != nil || target == u.whiteout {
+			target, err = lookup(u.below, e.inline, false)
+		}
 		if err != nil || target.kind == tar.TypeDir {
 			return fmt.Errorf("%w: a hard link to %s, which is no file", ErrCorrupt, e.inline)
 		}
 		n.entry, n.layer, n.index = target.entry, target.layer, target.index
 	}
 	if old != nil || n.kind == tar.TypeSymlink {
-		s.lastParent = nil // the way there may have changed
+		u.lastParent = nil // the way there may have changed
 	}
-	return s.add(parent, base, n)
+	return u.add(parent, base, n)
 }
 
 // parent returns the directory that an entry goes into, and makes it if need be.
-//
-// A parent that is a link, and has no entry of its own, is followed, as umoci
-// and the OCI specification's "applying changesets" have it. Overlayfs would
-// hide the link instead; no image builder writes such a layer.
-func (s *stacker) parent(dir string) (*node, error) {
-	if s.lastParent != nil && dir == s.lastDir {
-		return s.lastParent, nil
+func (u *unpacker) parent(dir string) (*node, error) {
+	if u.lastParent != nil && dir == u.lastDir {
+		return u.lastParent, nil
 	}
-	resolved, _, err := rootpath.Walk(s.root, dir, step)
+	resolved, parent, err := rootpath.Walk(u.root, dir, step)
 	if err != nil {
 		return nil, err
 	}
 	if len(resolved) > maxPath {
 		return nil, fmt.Errorf("%w of %d bytes in a path", ErrLimit, maxPath)
 	}
-	parent := s.root
-	if resolved != "." {
+	if parent == nil || parent.kind != tar.TypeDir {
+		parent = u.root
 		for name := range strings.SplitSeq(resolved, "/") {
 			child := parent.children[name]
 			if child == nil || child.kind != tar.TypeDir {
-				child = &node{entry: s.implied}
-				if err := s.add(parent, strings.Clone(name), child); err != nil {
+				child = &node{entry: u.implied, touched: u.layer, opaque: child != nil}
+				if err := u.add(parent, strings.Clone(name), child); err != nil {
 					return nil, err
 				}
 			}
-			child.touched, parent = s.layer, child
+			parent = child
 		}
 	}
-	s.lastDir, s.lastParent = dir, parent
+	u.lastDir, u.lastParent = dir, parent
 	return parent, nil
 }
 
-func (s *stacker) add(parent *node, name string, n *node) error {
-	if s.nodes++; s.nodes > maxEntries {
-		return errTooManyEntries()
-	}
+func (u *unpacker) add(parent *node, name string, n *node) error {
+	more := census{paths: 1}
 	if parent.children == nil {
-		if s.dirs++; s.dirs > maxDirectories {
-			return fmt.Errorf("%w of %d directories in an image", ErrLimit, maxDirectories)
-		}
-		parent.children = map[string]*node{}
+		parent.children, more.fullDirs = map[string]*node{}, 1
 	}
 	parent.children[name] = n
+	return u.census.add(more)
+}
+
+// hide unpacks a whiteout or an opaque marker. Neither hides anything of its own layer.
+func (u *unpacker) hide(parent *node, marker string) error {
+	name := strings.TrimPrefix(marker, whiteoutPrefix)
+	switch own := parent.children[name]; {
+	case marker == opaqueMarker:
+		parent.opaque = true
+	case own != nil:
+		own.opaque = true
+	default:
+		u.whiteouts = append(u.whiteouts, slot{parent, name})
+		return u.add(parent, name, u.whiteout)
+	}
 	return nil
 }
 
-func (s *stacker) whiteout(dir, base string) error {
-	_, parent, err := rootpath.Walk(s.root, dir, step)
-	if err != nil || parent == nil {
-		return err
-	}
-	s.lastParent = nil
-	if base == opaqueMarker {
-		s.hideBelow(parent)
-	} else {
-		s.hide(parent, strings.TrimPrefix(base, whiteoutPrefix))
-	}
-	return nil
-}
-
-// hide removes what lower layers put at a name, and leaves what this one did.
-func (s *stacker) hide(parent *node, name string) {
-	if n := parent.children[name]; n != nil && n.touched == s.layer {
-		s.hideBelow(n)
-	} else {
-		delete(parent.children, name)
-	}
-}
-
-func (s *stacker) hideBelow(dir *node) {
-	if dir.cleared > s.layer {
+// merge lays the directory upper over lower. Overlayfs does so to the root even if it is opaque.
+func (u *unpacker) merge(lower, upper *node) {
+	lower.entry, lower.touched = upper.entry, upper.touched
+	if lower.children == nil {
+		lower.children = upper.children
 		return
 	}
-	dir.cleared = s.layer + 1
-	for name := range dir.children {
-		s.hide(dir, name)
+	if upper.children != nil {
+		u.census.fullDirs--
+	}
+	for name, n := range upper.children {
+		if old := lower.children[name]; n == u.whiteout {
+			delete(lower.children, name)
+		} else if old != nil && old.kind == tar.TypeDir && n.kind == tar.TypeDir && !n.opaque {
+			u.census.paths--
+			u.merge(old, n)
+		} else {
+			lower.children[name] = n
+		}
 	}
 }

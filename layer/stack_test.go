@@ -1,6 +1,7 @@
 package layer
 
 import (
+	"archive/tar"
 	"errors"
 	"io/fs"
 	"maps"
@@ -21,7 +22,7 @@ var stackCases = map[string]struct {
 	},
 	"a whiteout hides a lower file or tree": {
 		[]entries{{file("a", "1"), file("d/b", "2"), file("c", "3")}, {whiteout("a"), whiteout("d"), whiteout("absent/x")}},
-		map[string]string{"c": "3"},
+		map[string]string{"c": "3", "absent": "dir"},
 	},
 	"a whiteout spares its own layer, before it and after": {
 		[]entries{{file("a", "old"), file("d/old", "")}, {whiteout("a"), file("a", "new"), file("d/new", "1"), whiteout("d")}},
@@ -43,9 +44,25 @@ var stackCases = map[string]struct {
 		[]entries{{file("real/a", "1"), symlink("d", "real")}, {dir("d"), opaque("d"), file("d/b", "2")}},
 		map[string]string{"real": "dir", "real/a": "1", "d": "dir", "d/b": "2"},
 	},
-	"a link that is only passed through is followed": {
-		[]entries{{dir("real"), symlink("d", "/../real")}, {file("d/a", "1")}},
+	"so does a directory that has no entry": {
+		[]entries{{file("real/a", "1"), symlink("d", "real")}, {file("d/b", "2")}},
+		map[string]string{"real": "dir", "real/a": "1", "d": "dir", "d/b": "2"},
+	},
+	"a link of the same layer is followed": {
+		[]entries{{dir("real"), symlink("d", "/../real"), file("d/a", "1")}},
 		map[string]string{"real": "dir", "real/a": "1", "d": "-> /../real"},
+	},
+	"a directory that replaces its own layer's file or whiteout hides nothing": {
+		[]entries{{file("d/a", "1"), file("e/b", "2")}, {file("d", ""), dir("/d"), whiteout("e"), dir("e")}},
+		map[string]string{"d": "dir", "d/a": "1", "e": "dir", "e/b": "2"},
+	},
+	"the root is never opaque": {
+		[]entries{{file("a", "1")}, {opaque("."), file("b", "2")}},
+		map[string]string{"a": "1", "b": "2"},
+	},
+	"the device 0:0 is a whiteout": {
+		[]entries{{file("a", "1"), file("b", "2")}, {{Header: tar.Header{Typeflag: tar.TypeChar, Name: "a"}}}},
+		map[string]string{"b": "2"},
 	},
 	"binary and empty files read back": {
 		[]entries{{file("bin", "\x7fELF\x00\x01"), file("empty", "")}},

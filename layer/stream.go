@@ -70,8 +70,8 @@ func (s *stream) finish() error {
 }
 
 // readTar calls read with a blob's tar, and succeeds only if all of the blob is right.
-func readTar(ctx context.Context, blob Blob, id identity, read func(io.Reader) error) error {
-	down, err := startDownload(ctx, blob, id)
+func readTar(ctx context.Context, blob Blob, id identity, c *challenge, read func(io.Reader) error) error {
+	down, err := startDownload(ctx, blob, id, c)
 	if err != nil {
 		return err
 	}
@@ -103,7 +103,7 @@ func readToEnd(s *stream, read func(io.Reader) error) error {
 func decompress(stored *stream) (next func() ([]byte, error), closeDecoder func(), err error) {
 	magic := stored.peek()
 	switch {
-	case bytes.HasPrefix(magic, []byte("\x1f\x8b\x08")):
+	case isGzip(magic):
 		gz := inflate.NewReader(stored)
 		return gz.Next, func() { gz.Close() }, nil
 	case isZstd(magic):
@@ -122,6 +122,8 @@ func decompress(stored *stream) (next func() ([]byte, error), closeDecoder func(
 	}
 	return nil, func() {}, nil
 }
+
+func isGzip(magic []byte) bool { return bytes.HasPrefix(magic, []byte("\x1f\x8b\x08")) }
 
 // isZstd recognises a frame, or a skippable frame (RFC 8878, 3.1).
 func isZstd(magic []byte) bool {

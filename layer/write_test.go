@@ -79,3 +79,14 @@ func TestChangesThatALayerCannotExpressAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestADirectoryThatALayerLeftOutIsLeftOutAgain(t *testing.T) {
+	fsys := open(t, Cache{}, gzipped(dir("root").With(0o700, 0, 0)), gzipped(dir("root/app"), file("root/app/a", "old")))
+	var names []string
+	for _, r := range must(fsys.records([]change.Change{change.Write("root/app/a", nil)})) {
+		names = append(names, r.header.Name)
+	}
+	if want := []string{"root/app/", "root/app/a"}; !slices.Equal(names, want) {
+		t.Errorf("got %q, want %q", names, want)
+	}
+}

@@ -37,7 +37,7 @@ func (d *Destination) ensure(ctx context.Context, blob payload, trust trust, wai
 		repo = d.ref.Name.Context()
 	}
 	here := blobKey{repo.RegistryStr(), repo.RepositoryStr(), blob.desc.Digest}
-	anywhere := blobKey{registry: repo.RegistryStr(), digest: blob.desc.Digest}
+	anywhere := blobKey{repo.RegistryStr(), blob.supplier(), blob.desc.Digest}
 	if d.ref.Transport != Registry {
 		here.repository = d.ref.Path
 	}
@@ -50,14 +50,14 @@ func (d *Destination) ensure(ctx context.Context, blob payload, trust trust, wai
 	if _, ok := d.ledger.holder(here); ok && trust == trustRecords {
 		return nil
 	}
-	from, mountable := d.neighbour(blob, anywhere)
+	from, mountable := d.neighbour(ctx, blob, anywhere)
 	if !mountable {
 		// One repository of a registry gets the bytes, and the others wait to mount them.
 		unlock, err := d.ledger.lock(ctx, anywhere, waiting)
 		if err != nil {
 			return err
 		}
-		if from, mountable = d.neighbour(blob, anywhere); mountable {
+		if from, mountable = d.neighbour(ctx, blob, anywhere); mountable {
 			unlock()
 		} else {
 			defer unlock()
@@ -83,7 +83,7 @@ func (d *Destination) ensure(ctx context.Context, blob payload, trust trust, wai
 }
 
 // neighbour returns a repository in the destination's registry that holds the blob.
-func (d *Destination) neighbour(blob payload, anywhere blobKey) (name.Repository, bool) {
+func (d *Destination) neighbour(ctx context.Context, blob payload, anywhere blobKey) (name.Repository, bool) {
 	if d.ref.Transport != Registry {
 		return name.Repository{}, false
 	}
@@ -91,7 +91,7 @@ func (d *Destination) neighbour(blob payload, anywhere blobKey) (name.Repository
 		return d.ref.Name.Context(), true
 	}
 	// One that we wrote to comes before the source, which this account may not be able to read.
-	if repo, ok := d.ledger.holder(anywhere); ok {
+	if repo, ok := d.ledger.holder(anywhere); ok && blob.isVouched(ctx) {
 		return repo, true
 	}
 	if blob.from != nil && blob.from.ref.Transport == Registry {

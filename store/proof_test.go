@@ -1,0 +1,77 @@
+package store_test
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
+	"github.com/layerpatch/layerpatch/internal/test/testimage"
+	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/store"
+)
+
+// withImpostor is a registry whose repository "impostor" has manifests and configs, but not the blob.
+func withImpostor(blob []byte) server {
+	return func(tb testing.TB) string {
+		tb.Helper()
+		registry := memoryHandler()
+		return serve(tb, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if strings.HasSuffix(r.URL.Path, "/impostor/blobs/"+digestOf(blob)) {
+				http.NotFound(w, r)
+			} else {
+				registry.ServeHTTP(w, r)
+			}
+		}))
+	}
+}
+
+func TestACachedScanServesOnlyRepositoriesThatHaveTheLayer(t *testing.T) {
+	blob := testimage.Gzip(testimage.Tar(testimage.File("secret", string(noise(1, 2*mb)))))
+	home, elsewhere := newSite(t, withImpostor(blob), faultproxy.Options{}), newSite(t, withImpostor(blob), faultproxy.Options{})
+	cache := layer.Cache{Dir: t.TempDir()}
+	for _, step := range []struct {
+		site    *site
+		image   string
+		maxRead int
+		err     error
+	}{
+		{home, "private:1", len(blob), nil},
+		{home, "private:1", 0, nil},
+		{home, "impostor:1", 0, store.ErrNotFound},
+		{elsewhere, "copy:1", 5 << 10, nil},
+		{elsewhere, "impostor:1", 0, store.ErrNotFound},
+	} {
+		step.site.push(step.image, imageOf(blob))
+		step.site.ResetStats()
+		src := must(step.site.client().Open(t.Context(), step.site.ref(step.image)))
+		fsys, err := layer.NewScanner(cache, 0).Open(t.Context(), must(src.Artifact().(v1.Image).Layers())[0])
+		if src.Close(); err == nil {
+			fsys.Close()
+		}
+		if read := step.site.Stats().DownByDigest[digestOf(blob)]; !errors.Is(err, step.err) || err == nil && read > int64(step.maxRead) {
+			t.Errorf("%s: got %v after %d bytes", step.image, err, read)
+		}
+	}
+}
+
+func TestAnUploadIsNotMountedForAnImageThatOnlyNamesIt(t *testing.T) {
+	blob := noise(1, mb)
+	from, to := newSite(t, withImpostor(blob), faultproxy.Options{}), newSite(t, distribution, faultproxy.Options{})
+	client := to.client()
+	for _, image := range []string{"private:1", "impostor:1"} {
+		from.push(image, imageOf(blob))
+		src := must(client.Open(t.Context(), from.ref(image)))
+		defer src.Close()
+		_, err := to.create(client, image, store.CreateOptions{}).Commit(t.Context(), src.Artifact())
+		if (err == nil) != (image == "private:1") {
+			t.Errorf("%s: got %v", image, err)
+		}
+	}
+	if to.get("impostor", "blobs", digestOf(blob)) != nil {
+		t.Error("the impostor's destination has the blob")
+	}
+}
