@@ -8,16 +8,13 @@ import (
 	"sync/atomic"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/layer"
 )
 
 // An Artifact is what a tag points at: a v1.Image or a v1.ImageIndex.
-type Artifact interface {
-	partial.Describable
-	RawManifest() ([]byte, error)
-}
+type Artifact = manifest.Artifact
 
 // Apply calls [Patcher.Image] or [Patcher.Index], whichever fits.
 func (p *Patcher) Apply(ctx context.Context, artifact Artifact) (Artifact, *Report, error) {
@@ -41,7 +38,7 @@ func errNeither(artifact Artifact) error {
 // Files opens an image's file system, unpatched. Of an index it takes the
 // chosen platform: linux/amd64 if several are, and otherwise the first.
 func (p *Patcher) Files(ctx context.Context, artifact Artifact) (*layer.FS, error) {
-	var jobs []*imageJob
+	var candidates []*candidate
 	var report Report
 	switch artifact := artifact.(type) {
 	case v1.ImageIndex:
@@ -50,24 +47,24 @@ func (p *Patcher) Files(ctx context.Context, artifact Artifact) (*layer.FS, erro
 			return nil, err
 		}
 		leaves := top.leaves()
-		jobs, report.Images = jobsOf(leaves), reportsOf(leaves)
+		candidates, report.Images = candidatesOf(leaves), reportsOf(leaves)
 	case v1.Image:
-		job, err := p.newJob(artifact, nil)
+		c, err := p.newCandidate(artifact, nil)
 		if err != nil {
 			return nil, err
 		}
-		jobs, report.Images = []*imageJob{job}, []*ImageReport{job.report}
+		candidates, report.Images = []*candidate{c}, []*ImageReport{c.report}
 	default:
 		return nil, errNeither(artifact)
 	}
 
-	jobs = slices.DeleteFunc(jobs, func(job *imageJob) bool { return job.report.Status == Carried })
-	if len(jobs) == 0 {
+	candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.report.Status == Carried })
+	if len(candidates) == 0 {
 		return nil, report.Missing()
 	}
 	if err := p.absentPlatforms(report.Images); err != nil && !p.opts.AllowAbsentPlatforms {
 		return nil, err
 	}
-	usual := slices.IndexFunc(jobs, func(job *imageJob) bool { return strings.HasPrefix(job.report.Platform, "linux/amd64") })
-	return p.open(ctx, jobs[max(usual, 0)])
+	usual := slices.IndexFunc(candidates, func(c *candidate) bool { return strings.HasPrefix(c.report.Platform, "linux/amd64") })
+	return p.open(ctx, candidates[max(usual, 0)])
 }

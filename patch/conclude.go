@@ -29,6 +29,9 @@ func (p *Patcher) conclude(r *Report) error {
 func (r *Report) conflicts() error {
 	var errs []error
 	for _, image := range r.Images {
+		if image.Status == Failed && image.Reason != "" {
+			errs = append(errs, fmt.Errorf("%w: %s", ErrConflict, image.Reason))
+		}
 		for _, o := range image.Outcomes {
 			if o.Outcome != rewrite.Conflict {
 				continue
@@ -48,7 +51,7 @@ func (r *Report) conflicts() error {
 
 // searched reports whether the rules were tried on the image.
 func (r *ImageReport) searched() bool {
-	return len(r.Outcomes)+len(r.Missing) > 0 || r.Status == Unchanged
+	return len(r.Outcomes)+len(r.Missing)+len(r.TakenOff) > 0 || r.Status == Unchanged
 }
 
 // Missing returns an ErrMissing for the rules that no image had a place for, if there are any.

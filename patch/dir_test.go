@@ -75,12 +75,12 @@ func TestADirectoryIsPatchedAndItsPackageCacheIsNot(t *testing.T) {
 			}
 			image, _ := apply(t, patcher(), testimage.Image(list))
 			for _, file := range []string{"/torch/_guards.py", "/torch-2.10.0.dist-info/RECORD"} {
-				if got := string(must(os.ReadFile(filepath.Join(dir, site+file)))); got != read(t, image, site+file) {
+				if got := string(must(os.ReadFile(filepath.Join(dir, site+file)))); withoutRecords(got) != withoutRecords(read(t, image, site+file)) {
 					t.Errorf("%s is not as in the image:\n%s", file, got)
 				}
 			}
-			if got, want := len(snapshot(filepath.Join(dir, site))), len(before)-2; got != want {
-				t.Errorf("%d paths, want the %d that are not stale bytecode", got, want)
+			if got, want := len(snapshot(filepath.Join(dir, site))), len(before)-2+3; got != want {
+				t.Errorf("%d paths, want %d: less the stale bytecode, and with two records in their directory", got, want)
 			}
 		})
 	}
@@ -112,7 +112,7 @@ func TestWhatIsNotTheDirectorysOwnIsNotWritten(t *testing.T) {
 		top  string
 	}{
 		"outside the directory": {append(sources("checkout"), symlink(site+"/torch", "checkout/torch"), file("opt/venv/pyvenv.cfg", "")), "opt/venv"},
-		"package cache":         {append(sources(cache), symlink(site+"/torch", cache+"/torch")), "."},
+		"package cache":         {append(testimage.Torch(cache), uvTag, symlink(site+"/torch", cache+"/torch")), "."},
 		"name the environment":  {testimage.Torch(site), site + "/torch"},
 	} {
 		dir := unpack(t, c.list, true)

@@ -79,6 +79,8 @@ func TestRecordsEndUpAsIfTheNewFilesHadBeenInstalled(t *testing.T) {
 		indent := rapid.SampledFrom([]string{"", "  "}).Draw(rt, "indent")
 		img := testimage.Image(install(before, indent))
 		patched, _ := apply(t, patcher(diffs(strings.Join(diff, ""))), img)
+		const ours = "pkg-1.0.dist-info/.layerpatch/1-a.json"
+		after[ours] = read(t, patched, site+"/"+ours)
 		want := testimage.Image(install(after, indent))
 
 		const record = site + "/pkg-1.0.dist-info/RECORD"

@@ -8,6 +8,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/layer"
 )
 
@@ -20,7 +21,7 @@ func (p *Patcher) Index(ctx context.Context, idx v1.ImageIndex) (v1.ImageIndex, 
 		return nil, nil, err
 	}
 	leaves := top.leaves()
-	if err := p.runJobs(ctx, jobsOf(leaves)); err != nil {
+	if err := p.patchAll(ctx, candidatesOf(leaves)); err != nil {
 		return nil, nil, err
 	}
 	p.dropStale(leaves)
@@ -38,10 +39,33 @@ func (p *Patcher) Index(ctx context.Context, idx v1.ImageIndex) (v1.ImageIndex, 
 	case result == nil:
 		return idx, report, nil
 	}
-	if result.manifest, err = p.annotate(result.manifest, report); err != nil {
+	raw, err := p.annotate(result, report)
+	if err != nil {
 		return nil, nil, err
 	}
-	return result, report, nil
+	return result.WithManifest(raw), report, nil
+}
+
+// rebuild returns the index with its members' results, or nil if none has changed.
+func (t *indexTree) rebuild() (*manifest.Index, error) {
+	entries := make([]manifest.Entry, len(t.members))
+	for i, m := range t.members {
+		switch {
+		case m.dropped():
+			entries[i].Drop = true
+		case m.index != nil:
+			nested, err := m.index.rebuild()
+			if err != nil {
+				return nil, err
+			}
+			if nested != nil {
+				entries[i].New = nested
+			}
+		case m.report.Status == Patched:
+			entries[i].New = m.image.result
+		}
+	}
+	return manifest.EditIndex(t.source, entries)
 }
 
 // An indexTree is an index and all below it.
@@ -54,7 +78,7 @@ type indexTree struct {
 type member struct {
 	desc   v1.Descriptor
 	index  *indexTree
-	job    *imageJob // if the leaf has an image's manifest, and that was read
+	image  *candidate // if the leaf has an image's manifest, and that was read
 	report *ImageReport
 }
 
@@ -62,17 +86,17 @@ type member struct {
 const maxMembers = 4096
 
 func (p *Patcher) readIndex(ctx context.Context, idx v1.ImageIndex, members *atomic.Int64) (*indexTree, error) {
-	manifest, err := idx.IndexManifest()
+	list, err := idx.IndexManifest()
 	if err != nil {
 		return nil, err
 	}
-	if members.Add(int64(len(manifest.Manifests))) > maxMembers {
+	if members.Add(int64(len(list.Manifests))) > maxMembers {
 		return nil, fmt.Errorf("%w of %d entries in an index", layer.ErrLimit, maxMembers)
 	}
 	t := &indexTree{source: idx}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(imagesAtOnce)
-	for _, desc := range manifest.Manifests {
+	for _, desc := range list.Manifests {
 		m := &member{desc: desc}
 		t.members = append(t.members, m)
 		group.Go(func() error { return p.readMember(ctx, idx, m, members) })
@@ -104,8 +128,8 @@ func (p *Patcher) readMember(ctx context.Context, idx v1.ImageIndex, m *member, 
 		if err != nil {
 			return err
 		}
-		if m.job, err = p.newJob(img, platform); err == nil {
-			m.report = m.job.report
+		if m.image, err = p.newCandidate(img, platform); err == nil {
+			m.report = m.image.report
 		}
 		return err
 	case m.desc.MediaType.IsSchema1():
@@ -126,14 +150,14 @@ func (t *indexTree) leaves() []*member {
 	return leaves
 }
 
-func jobsOf(leaves []*member) []*imageJob {
-	var jobs []*imageJob
+func candidatesOf(leaves []*member) []*candidate {
+	var candidates []*candidate
 	for _, leaf := range leaves {
-		if leaf.job != nil {
-			jobs = append(jobs, leaf.job)
+		if leaf.image != nil {
+			candidates = append(candidates, leaf.image)
 		}
 	}
-	return jobs
+	return candidates
 }
 
 func reportsOf(leaves []*member) []*ImageReport {

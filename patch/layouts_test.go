@@ -22,12 +22,18 @@ func sources(dir string) (list entries) {
 	return list
 }
 
+var uvTag = file("root/.cache/uv/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55")
+
 // linked installs torch into a cache, and links each file into a site.
 func linked(cache, site string, link func(name, target string) testimage.Entry) entries {
 	list := testimage.Torch(cache)
 	for _, e := range slices.Clone(list) {
 		list = append(list, link(site+strings.TrimPrefix(e.Name, cache), "/"+e.Name))
 	}
+	if unpacked, _, isConda := strings.Cut(cache, "_3/"); isConda {
+		list = append(list, file(unpacked+"_3/info/index.json", "{}"), file(unpacked+"_3/info/paths.json", "{}"))
+	}
+	list = append(list, uvTag)
 	return list
 }
 
@@ -123,7 +129,7 @@ func TestEveryInstallationIsFoundOnce(t *testing.T) {
 
 func TestWhatOnlyLooksLikeTorchIsMissing(t *testing.T) {
 	for name, layers := range map[string][]entries{
-		"a cache":              {testimage.Torch("root/.cache/uv/archive-v0/Xy12")},
+		"a cache":              {testimage.Torch("root/.cache/uv/archive-v0/Xy12"), {uvTag}},
 		"one that was removed": {testimage.Torch(site), {testimage.Whiteout(site + "/torch")}},
 		"what pip left behind": {{file(site+"/torch/__pycache__/a.cpython-312.pyc", "")}},
 	} {

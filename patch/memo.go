@@ -1,10 +1,14 @@
 package patch
 
 import (
+	"context"
+	"fmt"
 	"slices"
 	"sync"
 
-	"github.com/layerpatch/layerpatch/internal/python"
+	"github.com/layerpatch/layerpatch/internal/plan"
+	"github.com/layerpatch/layerpatch/internal/record"
+	"github.com/layerpatch/layerpatch/internal/takeoff"
 	"github.com/layerpatch/layerpatch/layer"
 )
 
@@ -20,27 +24,33 @@ type memo struct {
 
 // A keptPlan is a plan with all that it was made from.
 type keptPlan struct {
-	survey string
-	trace  *layer.Trace
-	plan   *plan
+	key   string
+	trace *layer.Trace
+	plan  *plan.Plan
 }
 
-// planFor returns the plan of an earlier image that is alike in all that the
+// plan returns the plan of an earlier image that is alike in all that the
 // plan was made from, or else makes one.
-func (m *memo) planFor(fsys *layer.FS, survey *python.Survey, makePlan func() (*plan, error)) (*plan, error) {
-	kept := &keptPlan{survey: survey.Fingerprint()}
+func (m *memo) plan(ctx context.Context, start *takeoff.Result, job plan.Job) (*plan.Plan, error) {
+	if len(start.Taken) > 0 { // the prelude reads from this very image
+		return plan.Make(ctx, job)
+	}
+	runtime := job.Runtime()
+	// The summary names each image's source, and a plan asks only whether all of its runs have records.
+	labels := record.Labels(runtime.Labels)
+	delete(labels, ProvenanceKey)
+	kept := &keptPlan{key: fmt.Sprintf("%q %q %t", job.Found.Fingerprint(), labels, record.ReadSummary(runtime.Labels).IsRecorded())}
 	m.mu.Lock()
 	earlier := m.plans
 	m.mu.Unlock()
-	if i := slices.IndexFunc(earlier, func(k *keptPlan) bool { return k.survey == kept.survey && fsys.Matches(k.trace) }); i >= 0 {
+	if i := slices.IndexFunc(earlier, func(k *keptPlan) bool { return k.key == kept.key && start.FS.Matches(k.trace) }); i >= 0 {
 		return earlier[i].plan, nil
 	}
-
 	var err error
-	kept.trace = fsys.StartTrace()
-	kept.plan, err = makePlan()
-	if fsys.StopTrace(); err != nil {
-		return nil, err
+	kept.trace = start.FS.StartTrace()
+	kept.plan, err = plan.Make(ctx, job)
+	if start.FS.StopTrace(); err != nil || kept.plan.AskedConfig {
+		return kept.plan, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -12,6 +12,7 @@ package patch
 import (
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,10 @@ type Options struct {
 	Sets []*rewrite.Set
 	// Skip turns rules off by name.
 	Skip []string
+	// Replace puts each rule in the place of any earlier one of its name, as if that had never been applied.
+	Replace bool
+	// Revert, if it is not nil, takes earlier patches off, and applies no sets.
+	Revert *Revert
 	// AllowMissing lets rules find nothing to patch, while the others still apply.
 	// [Report.Missing] then has the error.
 	AllowMissing bool
@@ -56,8 +61,15 @@ type Options struct {
 
 	// DryRun changes nothing, and puts a diff of the sources in the report.
 	DryRun bool
-	// Inventory puts the Python environments and their packages in the report.
+	// Inventory puts the Python environments, their packages and the earlier patches in the report.
 	Inventory bool
+}
+
+// A Revert says which patches to take off. If layerpatch's layers are on top and
+// all go, the result has the digest of the image that they were applied to.
+type Revert struct {
+	// Rules are names, as in [ImageReport.Patches]. None means all.
+	Rules []string
 }
 
 // A Patcher applies patch sets. It is safe for concurrent use, and quicker for
@@ -69,9 +81,11 @@ type Patcher struct {
 	annotator Annotator
 }
 
-// New returns a Patcher, or an error if Skip names something that is no rule, or leaves none.
+// New returns a Patcher, or an error if a rule has no action, or if Skip names something that is no rule or leaves none.
 func New(opts Options) (*Patcher, error) {
-	if len(opts.Sets) == 0 {
+	if opts.Revert != nil {
+		opts.Sets = nil
+	} else if len(opts.Sets) == 0 {
 		opts.Sets = []*rewrite.Set{rewrite.Torch()}
 	}
 	if opts.Scanner == nil {
@@ -81,7 +95,13 @@ func New(opts Options) (*Patcher, error) {
 	var names []string
 	seen := map[string]bool{}
 	for _, set := range opts.Sets {
+		if set == nil {
+			return nil, errors.New("a patch set is nil")
+		}
 		for _, rule := range set.Rules {
+			if value := reflect.ValueOf(rule.Action); !value.IsValid() || value.Kind() == reflect.Pointer && value.IsNil() {
+				return nil, fmt.Errorf("rule %q has no action", rule.Name)
+			}
 			// Two sets may include a third.
 			id := (&rewrite.Set{Rules: []rewrite.Rule{rule}}).Fingerprint()
 			if seen[id] {

@@ -5,6 +5,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -26,7 +27,7 @@ type Status string
 
 // The statuses.
 const (
-	Patched   Status = "patched"   // it has a new layer, or in a dry run would
+	Patched   Status = "patched"   // it has changed, or in a dry run would
 	Unchanged Status = "unchanged" // no rule had anything to change
 	Carried   Status = "carried"   // it is not one to patch, and stays as it is
 	Dropped   Status = "dropped"   // it is left out of the new index
@@ -45,20 +46,26 @@ type ImageReport struct {
 	Platform string `json:"platform,omitempty"`
 	Digest   string `json:"digest,omitempty"`
 	Status   Status `json:"status"`
-	// Reason says why it was carried or dropped.
+	// Reason says why it was carried or dropped, or why a patch cannot come off.
 	Reason string `json:"reason,omitempty"`
 
 	Outcomes []Outcome `json:"outcomes,omitempty"`
 	// Missing lists the rules that found no installation to look at.
 	Missing []Missing `json:"missing,omitempty"`
-	Changes []Change  `json:"changes,omitempty"`
+	// LeftAlone lists the copies of a patched package that Python does not import under its name.
+	LeftAlone []Copy `json:"leftAlone,omitempty"`
+	// TakenOff names the earlier rules that were reverted or replaced.
+	TakenOff []string `json:"takenOff,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
 
 	// NewDigest and LayerSize, in compressed bytes, are those of the patched image.
 	NewDigest string `json:"newDigest,omitempty"`
 	LayerSize int64  `json:"layerSize,omitempty"`
 
-	// Earlier lists the patches that the image had already, oldest first.
-	Earlier      []Provenance  `json:"earlier,omitempty"`
+	// Earlier lists the runs that the image's label tells of, oldest first.
+	Earlier []Provenance `json:"earlier,omitempty"`
+	// Patches and Environments are filled in for [Options.Inventory].
+	Patches      []Patch       `json:"patches,omitempty"`
 	Environments []Environment `json:"environments,omitempty"`
 
 	platform *v1.Platform // nil for what is no container image
@@ -101,6 +108,57 @@ type Change struct {
 	// Diff is a source's change as a unified diff, in a dry run.
 	Diff string `json:"diff,omitempty"`
 }
+
+// A Copy is a directory or file that looks like a patched module, and is left as it is.
+type Copy struct {
+	Path   string `json:"path"`
+	Reason string `json:"reason"`
+}
+
+// ProvenanceKey is the label, and the annotation, in which a patched image sums
+// up its patches: a JSON array of [Provenance], oldest first.
+const ProvenanceKey = manifest.SummaryKey
+
+// A Provenance sums up one earlier run.
+type Provenance struct {
+	// Version is the format's.
+	Version int `json:"version"`
+	// Source is the digest of the image that was patched.
+	Source string `json:"source"`
+	// Rules are those that changed something.
+	Rules []string `json:"rules"`
+}
+
+// A Patch is what an earlier rule did in one installation, or to the config.
+type Patch struct {
+	Rule     string `json:"rule"`
+	Reason   string `json:"reason,omitempty"`
+	Link     string `json:"link,omitempty"`
+	Package  string `json:"package,omitempty"`
+	Location string `json:"location,omitempty"`
+	// Options are what it needed, such as "fuzz".
+	Options map[string]string `json:"options,omitempty"`
+	Files   []PatchedFile     `json:"files"`
+}
+
+// A PatchedFile is a file that a Patch changed. For a field of the config, Path is like "config Env.PATH".
+type PatchedFile struct {
+	Path   string    `json:"path"`
+	Action string    `json:"action"`
+	State  FileState `json:"state"`
+	// By is the last rule to change the file again.
+	By string `json:"by,omitempty"`
+}
+
+// A FileState says whether a file is still as a patch left it.
+type FileState string
+
+// The states.
+const (
+	Intact    FileState = "intact"
+	Repatched FileState = "repatched" // a later rule has changed it from there
+	Altered   FileState = "altered"   // something other than layerpatch has changed it
+)
 
 // An Environment is a prefix with its own set of packages.
 type Environment struct {

@@ -2,6 +2,7 @@ package patch_test
 
 import (
 	"io/fs"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -95,3 +96,8 @@ func wantSame(t *testing.T, what string, got, want []string) {
 		t.Errorf("%s:\n\t%s\nwant:\n\t%s", what, strings.Join(got, "\n\t"), strings.Join(want, "\n\t"))
 	}
 }
+
+var recordRow = regexp.MustCompile(`(?m)^.*/\.layerpatch/.*\n`)
+
+// withoutRecords drops from a RECORD the rows of layerpatch's own files.
+func withoutRecords(text string) string { return recordRow.ReplaceAllString(text, "") }

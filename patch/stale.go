@@ -38,9 +38,9 @@ var subjectKeys = []string{"vnd.docker.reference.digest", "com.amazon.soci.image
 func (m *member) describes() []string {
 	var digests []string
 	annotations := []map[string]string{m.desc.Annotations}
-	if m.job != nil {
-		annotations = append(annotations, m.job.manifest.Annotations)
-		if subject := m.job.manifest.Subject; subject != nil {
+	if m.image != nil {
+		annotations = append(annotations, m.image.manifest.Annotations)
+		if subject := m.image.manifest.Subject; subject != nil {
 			digests = append(digests, subject.Digest.String())
 		}
 	}

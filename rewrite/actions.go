@@ -44,7 +44,7 @@ func (r replaceText) Apply(_ context.Context, target Target) (Result, error) {
 
 	switch olds, news := countApart(text, from, to), countApart(text, to, from); {
 	case olds == 0 && news == r.count:
-		return action.Unchanged(Already, "%s has the new text", r.file)
+		return action.Found([]string{r.file}, "%s has the new text", r.file)
 	case olds != r.count:
 		return action.Unchanged(Conflict, "%s: expected the old text %d times, but found it %d times and the new text %d times: %.200q",
 			r.file, r.count, olds, news, r.old)
@@ -86,39 +86,55 @@ func (a addFile) Fingerprint() string {
 func (a addFile) Reverse() Action { return deleteFile{a.file} }
 
 func (a addFile) Apply(_ context.Context, target Target) (Result, error) {
-	file, err := action.ReadFile(target.Tree, a.file)
-	if err != nil {
-		return action.Failed(err)
+	edit := change.Write(a.file, []byte(a.content))
+	edit.Mode = a.mode
+	_, noLink := fs.Lstat(target.Tree, a.file)
+	old, err := fs.Stat(target.Tree, a.file)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && noLink != nil:
+		return action.Changed(edit)
+	case errors.Is(err, fs.ErrNotExist): // a link to nothing
+	case err != nil:
+		return Result{}, err
+	case !old.Mode().IsRegular():
+		return action.Unchanged(Conflict, "%s is not a regular file; delete it by an earlier rule", a.file)
+	case old.Size() == edit.Content.Size: // a file of another size, which may be a huge one, is not read
+		text, err := fs.ReadFile(target.Tree, a.file)
+		switch {
+		case err != nil:
+			return Result{}, err
+		case string(text) != a.content:
+		case a.mode == 0 || a.mode == old.Mode().Perm():
+			return action.Found([]string{a.file}, "%s has this content", a.file)
+		default:
+			return action.Changed(edit)
+		}
 	}
-	switch same := file != nil && unidiff.SameText(file.Text(), a.content); {
-	case same && (a.mode == 0 || a.mode == file.Mode):
-		return action.Unchanged(Already, "%s has this content", a.file)
-	case same:
-		return action.Changed(Edit{Path: a.file, Content: change.Bytes(file.Content), Mode: a.mode})
-	case file != nil && !a.overwrite:
+	if !a.overwrite {
 		return action.Unchanged(Conflict, `%s exists with other content; to replace it, set "overwrite: true"`, a.file)
 	}
-	return action.Changed(Edit{Path: a.file, Content: change.Bytes([]byte(a.content)), Mode: a.mode})
+	return action.Changed(edit)
 }
 
-// deleteFile removes a file.
+// deleteFile removes a file, a link or a directory.
 type deleteFile struct{ file string }
 
 func (d deleteFile) Fingerprint() string { return action.Fingerprint("delete", d.file) }
 
 func (d deleteFile) Apply(_ context.Context, target Target) (Result, error) {
-	info, err := fs.Lstat(target.Tree, d.file)
-	switch {
-	case err == nil && info.IsDir():
-		return action.Unchanged(Conflict, "%s is a directory", d.file)
-	case err == nil:
-		return action.Changed(change.Remove(d.file))
-	case !errors.Is(err, fs.ErrNotExist):
-		return Result{}, err
+	// A module whose source is gone still runs from a NAME.pyc beside it.
+	for _, name := range []string{d.file, d.file + "c"} {
+		_, err := fs.Lstat(target.Tree, name)
+		switch {
+		case err == nil && (name == d.file || path.Ext(name) == ".pyc"):
+			return action.Changed(change.Remove(name))
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			return Result{}, err
+		}
 	}
 	// A file that is gone with its directory is more likely a mistyped path.
 	if _, err := fs.Stat(target.Tree, path.Dir(d.file)); errors.Is(err, fs.ErrNotExist) {
 		return action.Unchanged(Conflict, "%s cannot be deleted: there is no directory %s", d.file, path.Dir(d.file))
 	}
-	return action.Unchanged(Already, "there is no %s", d.file)
+	return action.Found([]string{d.file}, "there is no %s", d.file)
 }

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/layerpatch/layerpatch/internal/action"
 	"github.com/layerpatch/layerpatch/internal/place"
@@ -29,6 +30,10 @@ func (d *Diff) Apply(ctx context.Context, target Target) (Result, error) {
 	}
 	if target.Survey == nil {
 		return d.diff.Apply(ctx, target)
+	}
+	// What was applied with --fuzz is recognised without the flag.
+	if fuzz, err := strconv.Atoi(target.Options["fuzz"]); err == nil {
+		d = d.WithFuzz(fuzz)
 	}
 	return place.Diff(ctx, d.diff, target)
 }

@@ -61,6 +61,9 @@ func (s *Set) Fingerprint() string {
 }
 
 func (r Rule) fingerprint() string {
+	if r.Action == nil {
+		return r.Name
+	}
 	return action.Fingerprint(r.Name, r.Package, strings.Join(r.Also, " "), r.Versions, r.Action.Fingerprint())
 }
 
@@ -95,7 +98,11 @@ func (l *loader) load(source, dir string) (*Set, error) {
 		if err != nil {
 			return nil, err
 		}
-		return l.diffSet("stdin", data)
+		set, err := l.diffSet("stdin", data)
+		if err == nil {
+			set.Rules[0].OnRevision = Stack // it has no name of its own
+		}
+		return set, err
 	}
 	name := resolve(dir, source)
 	info, err := os.Stat(name)

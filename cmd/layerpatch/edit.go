@@ -112,7 +112,7 @@ func (s *subject) applyEdit(ctx context.Context, opts patch.Options, top, saved 
 	}
 	rule := rewrite.Rule{
 		Name:   strings.TrimSuffix(filepath.Base(saved), filepath.Ext(saved)),
-		Action: patch.AtRoot(diff.Map(func(name string) (string, bool) { return rootpath.Join(top, name), true })),
+		Action: diff.Map(func(name string) (string, bool) { return rootpath.Join(top, name), true }),
 	}
 	opts.Sets = []*rewrite.Set{{Rules: []rewrite.Rule{rule}}}
 	patcher, err := patch.New(opts)

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/spf13/cobra"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
@@ -81,11 +81,11 @@ func (a *app) options(ctx context.Context) (patch.Options, error) {
 			opts.Platforms = nil
 			break
 		}
-		platform, err := v1.ParsePlatform(strings.ToLower(strings.TrimSpace(text)))
-		if err != nil || platform.Architecture == "" {
-			return opts, usagef("--platform is OS/ARCH[/VARIANT], such as linux/arm64, not %q", text)
+		platform, err := manifest.ParsePlatform(text)
+		if err != nil {
+			return opts, usagef("--platform: %w", err)
 		}
-		opts.Platforms = append(opts.Platforms, *platform)
+		opts.Platforms = append(opts.Platforms, platform)
 	}
 	if text := os.Getenv("SOURCE_DATE_EPOCH"); text != "" {
 		const lastSecond = 253402300799 // of the year 9999, where RFC 3339 ends

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 
 	"github.com/layerpatch/layerpatch/change"
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/internal/python"
 )
 
@@ -53,6 +54,8 @@ type Target struct {
 	Survey *python.Survey
 	// In is the installation that Tree shows, or nil.
 	In *python.Installation
+	// Options are those that this very action needed, if the image has a record of it that still holds.
+	Options map[string]string
 }
 
 // A Result is an action's verdict on one target.
@@ -68,8 +71,11 @@ type Result struct {
 	Skipped []string
 	// Options go into the record: what the action needed to succeed, such as "fuzz": "2".
 	Options map[string]string
+	// Prebuilt says that Edits are the files of a release, such as a wheel. They
+	// are not checked for syntax or imports, and a dry run does not show them.
+	Prebuilt bool
 	// Settings change the image's config. Like Edits, they come with Applied.
-	Settings []Setting
+	Settings []manifest.Setting
 
 	// An action that finds its own places gives no Outcome, but one of the next two.
 
@@ -95,14 +101,6 @@ type Placement struct {
 	Action   Action
 	// Skipped is added to that of Action's result.
 	Skipped []string
-}
-
-// A Setting sets one field of an image's config.
-type Setting struct {
-	// Field is "Entrypoint", "Cmd", "User" or "WorkingDir"; or "Env" or "Labels", with a Key.
-	Field, Key string
-	// Value is JSON. It is empty to unset the field.
-	Value string
 }
 
 // Verdict returns an action whose result is known already.

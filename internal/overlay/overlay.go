@@ -169,3 +169,21 @@ func (f *FS) Changed(name string) (change.Change, bool) {
 }
 
 func (f *FS) pristine() bool { return len(f.root.children) == 0 }
+
+// RemoveIfEmpty removes a directory that holds nothing but entries with the given names, and reports whether it did.
+func (f *FS) RemoveIfEmpty(dir string, ignored ...string) (bool, error) {
+	if empty, err := f.IsEmpty(dir, ignored...); !empty {
+		return false, err
+	}
+	_, err := f.Apply(change.Remove(dir))
+	return err == nil, err
+}
+
+// IsEmpty reports whether dir is a directory, and no link, that holds nothing but entries with the given names.
+func (f *FS) IsEmpty(dir string, ignored ...string) (bool, error) {
+	if info, err := f.Lstat(dir); err != nil || !info.IsDir() {
+		return false, nil //nolint:nilerr // there is no directory
+	}
+	entries, err := f.ReadDir(dir)
+	return err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !slices.Contains(ignored, e.Name()) }), err
+}

@@ -262,3 +262,6 @@ func (d *dir) ReadDir(n int) ([]fs.DirEntry, error) {
 	d.unread = d.unread[n:]
 	return entries, nil
 }
+
+// Prefetch passes on to the base what [rootpath.Prefetch] announces.
+func (f *FS) Prefetch(names ...string) error { return rootpath.Prefetch(f.base, names...) }

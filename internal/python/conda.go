@@ -2,7 +2,7 @@ package python
 
 import (
 	"bytes"
-	"crypto/sha256"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -11,22 +11,34 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/splice"
 )
 
 // updateCondaMeta rewrites what every conda-meta/*.json says of the changed files.
-func (s *Survey) updateCondaMeta(changes *changeSet) ([]Change, error) {
-	var updates []Change
+func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
+	endings := map[string]bool{}
+	for base := range changes.bases {
+		endings[cmp.Or(path.Ext(base), base)+`"`] = true
+	}
+	addedIn := map[string][]string{} // metadata directories, by each directory above them
+	for metadata := range changes.added {
+		for dir := metadata; dir != "."; {
+			dir = path.Dir(dir)
+			addedIn[dir] = append(addedIn[dir], metadata)
+		}
+	}
+	var updates []change.Change
 	for _, prefix := range s.condaPrefixes {
 		dir := changes.resolveDir(path.Join(prefix, "conda-meta"))
 		entries, err := s.FS.ReadDir(dir)
 		if unlessAbsent(err) != nil {
 			return nil, err
 		}
-		editor := newCondaEditor(prefix, changes)
+		editor := condaEditor{prefix: prefix, changes: changes, endings: endings, gaining: addedIn[prefix]}
 		for _, e := range entries {
 			name := path.Join(dir, e.Name())
-			if _, patched := changes.byPath[name]; patched || path.Ext(name) != ".json" {
+			if path.Ext(name) != ".json" {
 				continue
 			}
 			old, err := s.read(name)
@@ -34,7 +46,7 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]Change, error) {
 				return nil, err
 			}
 			if record := editor.update(old); record != nil {
-				updates = append(updates, Change{Path: name, Content: record})
+				updates = append(updates, change.Write(name, record))
 			}
 		}
 	}
@@ -46,25 +58,12 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]Change, error) {
 type condaEditor struct {
 	prefix  string
 	changes *changeSet
-	endings map[string]bool     // of the JSON strings that may name a changed file
-	added   map[string][]Change // by the metadata directory of their installation, from the prefix
+	endings map[string]bool // of the JSON strings that may name a changed file
+	gaining []string        // the metadata directories whose installations have new files
 }
 
-func newCondaEditor(prefix string, changes *changeSet) *condaEditor {
-	c := &condaEditor{prefix: prefix, changes: changes, endings: map[string]bool{}, added: map[string][]Change{}}
-	for _, change := range changes.sorted() {
-		if ext := path.Ext(change.Path); ext != "" {
-			c.endings[ext+`"`] = true
-		} else {
-			c.endings[path.Base(change.Path)+`"`] = true
-		}
-		if in := change.AddedTo; in != nil && in.metadata != "" && !in.Editable {
-			metadata := relative(prefix, in.metadata)
-			c.added[metadata] = append(c.added[metadata], change)
-		}
-	}
-	return c
-}
+// noarchSite is how a noarch package's record spells the site, which it does not know before it is installed.
+const noarchSite = "site-packages/"
 
 // mentionsChange is a quick test that spares parsing megabytes of other packages' records.
 func (c *condaEditor) mentionsChange(record []byte) bool {
@@ -89,10 +88,10 @@ func (c *condaEditor) mentionsChange(record []byte) bool {
 
 // update returns the new record, or nil if it stays as it is.
 func (c *condaEditor) update(record []byte) []byte {
-	var added []Change
-	for metadata, files := range c.added {
-		if bytes.Contains(record, []byte(`"`+metadata+`/`)) {
-			added = append(added, files...)
+	var added []change.Change
+	for _, metadata := range c.gaining {
+		if bytes.Contains(record, []byte(`"`+Relative(c.prefix, metadata)+`/`)) {
+			added = append(added, c.changes.added[metadata]...)
 		}
 	}
 	if len(added) == 0 && !c.mentionsChange(record) || !gjson.ValidBytes(record) {
@@ -100,21 +99,47 @@ func (c *condaEditor) update(record []byte) []byte {
 	}
 	added = uniqueByPath(added)
 	text := string(record)
-	files := c.editList(text, gjson.Get(text, "files"), added, c.quotedName)
-	paths := c.editList(text, gjson.Get(text, "paths_data.paths"), added, func(change Change) string {
+	files := gjson.Get(text, "files")
+	installed := func(name string) string { return name }
+	edits := c.editList(text, files, added, installed, c.quotedName)
+	if strings.Contains(text, `"`+noarchSite) {
+		installed = noarchPaths(files)
+	}
+	edits = append(edits, c.editList(text, gjson.Get(text, "paths_data.paths"), added, installed, func(file change.Change) string {
 		return fmt.Sprintf(`{"_path": %s, "path_type": "hardlink", "sha256": "%x", "sha256_in_prefix": "%[2]x", "size_in_bytes": %d}`,
-			c.quotedName(change), sha256.Sum256(change.Content), len(change.Content))
-	})
-	return splice.Apply(record, append(files, paths...))
+			c.quotedName(file), file.Content.SHA256, file.Content.Size)
+	})...)
+	return splice.Apply(record, edits)
 }
 
-func (c *condaEditor) quotedName(change Change) string {
-	quoted, _ := json.Marshal(relative(c.prefix, change.Path)) // a string always marshals
+// noarchPaths translates the paths of a noarch package to those that its list of files has.
+func noarchPaths(files gjson.Result) func(string) string {
+	lib := ""
+	files.ForEach(func(_, file gjson.Result) (more bool) {
+		before, _, found := strings.Cut(file.Str, "/"+noarchSite)
+		if found {
+			lib = before + "/"
+		}
+		return !found
+	})
+	return func(name string) string {
+		if script, ok := strings.CutPrefix(name, "python-scripts/"); ok {
+			return "bin/" + script
+		}
+		if strings.HasPrefix(name, noarchSite) {
+			return lib + name
+		}
+		return name
+	}
+}
+
+func (c *condaEditor) quotedName(file change.Change) string {
+	quoted, _ := json.Marshal(Relative(c.prefix, file.Path)) // a string always marshals
 	return string(quoted)
 }
 
 // editList edits an array of names, or of objects with a "_path".
-func (c *condaEditor) editList(text string, list gjson.Result, added []Change, render func(Change) string) []splice.Splice {
+func (c *condaEditor) editList(text string, list gjson.Result, added []change.Change, installed func(string) string, render func(change.Change) string) []splice.Splice {
 	if !list.IsArray() {
 		return nil
 	}
@@ -126,10 +151,10 @@ func (c *condaEditor) editList(text string, list gjson.Result, added []Change, r
 		if element.IsObject() {
 			name = element.Get("_path").Str
 		}
-		change, changed := c.changes.find(c.prefix, name)
+		file, changed := c.changes.find(c.prefix, installed(name))
 		start := end
 		end = element.Index + len(element.Raw)
-		if changed && change.Delete {
+		if changed && file.Kind == change.Removal {
 			edits = append(edits, splice.At(start, end, ""))
 			return true
 		}
@@ -138,25 +163,25 @@ func (c *condaEditor) editList(text string, list gjson.Result, added []Change, r
 		}
 		kept++
 		if changed {
-			listed[change.Path] = true
-			edits = append(edits, c.editFields(element, change)...)
+			listed[file.Path] = true
+			edits = append(edits, editFields(element, file.Content)...)
 		}
 		return true
 	})
-	for _, change := range added {
-		if listed[change.Path] {
+	for _, file := range added {
+		if listed[file.Path] {
 			continue
 		}
 		separator := ", "
 		if kept++; kept == 1 {
 			separator = ""
 		}
-		edits = append(edits, splice.At(end, end, separator+render(change)))
+		edits = append(edits, splice.At(end, end, separator+render(file)))
 	}
 	return edits
 }
 
-func (c *condaEditor) editFields(element gjson.Result, change Change) []splice.Splice {
+func editFields(element gjson.Result, content change.Content) []splice.Splice {
 	if !element.IsObject() {
 		return nil
 	}
@@ -165,9 +190,9 @@ func (c *condaEditor) editFields(element gjson.Result, change Change) []splice.S
 		text := value.Raw
 		switch key.Str {
 		case "sha256", "sha256_in_prefix":
-			text = fmt.Sprintf(`"%x"`, sha256.Sum256(change.Content))
+			text = fmt.Sprintf(`"%x"`, content.SHA256)
 		case "size_in_bytes":
-			text = strconv.Itoa(len(change.Content))
+			text = strconv.FormatInt(content.Size, 10)
 		}
 		if text != value.Raw {
 			edits = append(edits, splice.At(value.Index, value.Index+len(value.Raw), text))

@@ -4,25 +4,28 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
+
+	"github.com/layerpatch/layerpatch/change"
 )
 
-// A Change writes or deletes one file.
-type Change struct {
-	Path    string
-	Content []byte
-	Delete  bool
-	// AddedTo is the installation whose records gain the file, if it is new.
-	AddedTo *Installation
-}
-
-// Follow returns what else must change when sources do: the bytecode that
-// could hide them goes, and package records get the new sizes and hashes.
-func (s *Survey) Follow(sources []Change) (bytecode, records []Change, err error) {
-	if len(sources) == 0 {
+// Follow returns what else must change after files have: the bytecode that could
+// hide them goes, and package records get the new sizes and hashes. The survey's
+// file system shows the changes already. A new file is added to the records of
+// the .dist-info or .egg-info that owners has for it.
+func (s *Survey) Follow(files []change.Change, owners map[string]string) (bytecode, records []change.Change, err error) {
+	if len(files) == 0 {
 		return nil, nil, nil
 	}
-	changes := &changeSet{survey: s, byPath: map[string]Change{}, bases: map[string]bool{}, dirs: map[string]string{}}
-	changes.add(sources...)
+	changes := &changeSet{survey: s, byPath: map[string]change.Change{}, bases: map[string]bool{}, dirs: map[string]string{}, added: map[string][]change.Change{}}
+	for _, c := range files {
+		if c.Kind == change.File || c.Kind == change.Removal {
+			changes.add(c)
+		}
+		if owner := owners[c.Path]; owner != "" && c.Kind == change.File {
+			changes.added[owner] = append(changes.added[owner], c)
+		}
+	}
 	if err := changes.addLinks(); err != nil {
 		return nil, nil, err
 	}
@@ -38,27 +41,51 @@ func (s *Survey) Follow(sources []Change) (bytecode, records []Change, err error
 	return bytecode, append(records, conda...), err
 }
 
+// IsPackageRecord reports whether a file is one that [Survey.Follow] keeps true.
+func IsPackageRecord(name string) bool {
+	return strings.HasSuffix(name, ".dist-info/RECORD") || path.Base(path.Dir(name)) == "conda-meta" && path.Ext(name) == ".json"
+}
+
+// staleBytecode removes the bytecode of the changed sources. It reads no
+// headers: a timestamp, a hash or nothing at all may guard a file, and a
+// missing one only costs a compilation.
+func (s *Survey) staleBytecode(changes *changeSet) ([]change.Change, error) {
+	bytecode, err := s.bytecodeOf(slices.Collect(maps.Keys(changes.byPath)))
+	var stale []change.Change
+	for source, files := range bytecode {
+		// A legacy NAME.pyc is imported as soon as its source is gone.
+		if info, err := s.FS.Lstat(source + "c"); err == nil && !info.IsDir() {
+			files = append(files, source+"c")
+		}
+		for _, name := range files {
+			if _, changed := changes.byPath[name]; !changed {
+				stale = append(stale, change.Remove(name))
+			}
+		}
+	}
+	return uniqueByPath(stale), err
+}
+
+// uniqueByPath sorts changes, and drops the repeats that come of one file being linked into several sites.
+func uniqueByPath(changes []change.Change) []change.Change {
+	slices.SortStableFunc(changes, func(a, b change.Change) int { return strings.Compare(a.Path, b.Path) })
+	return slices.CompactFunc(changes, func(a, b change.Change) bool { return a.Path == b.Path })
+}
+
 // A changeSet finds changes by any spelling of their paths.
 type changeSet struct {
 	survey *Survey
-	byPath map[string]Change
+	byPath map[string]change.Change
 	bases  map[string]bool
-	dirs   map[string]string // resolved
+	dirs   map[string]string          // resolved
+	added  map[string][]change.Change // by metadata directory
 }
 
-func (c *changeSet) add(changes ...Change) {
-	for _, change := range changes {
-		c.byPath[change.Path] = change
-		c.bases[path.Base(change.Path)] = true
+func (c *changeSet) add(changes ...change.Change) {
+	for _, one := range changes {
+		c.byPath[one.Path] = one
+		c.bases[path.Base(one.Path)] = true
 	}
-}
-
-func (c *changeSet) sorted() []Change {
-	changes := make([]Change, 0, len(c.byPath))
-	for _, name := range slices.Sorted(maps.Keys(c.byPath)) {
-		changes = append(changes, c.byPath[name])
-	}
-	return changes
 }
 
 // resolveDir returns the path without links of a directory, or "" if it has none.
@@ -72,20 +99,15 @@ func (c *changeSet) resolveDir(dir string) string {
 }
 
 // find returns the change to a file that a record or link in dir names.
-func (c *changeSet) find(dir, name string) (Change, bool) {
-	base := path.Base(name)
-	if !c.bases[base] {
-		return Change{}, false
+func (c *changeSet) find(dir, name string) (change.Change, bool) {
+	if !c.bases[path.Base(name)] {
+		return change.Change{}, false
 	}
-	change, ok := c.byPath[c.resolve(dir, name)]
-	return change, ok
-}
-
-func (c *changeSet) resolve(dir, name string) string {
 	if path.IsAbs(name) {
 		dir = "."
 	}
-	return path.Join(c.resolveDir(dir+"/"+path.Dir(name)), path.Base(name))
+	found, ok := c.byPath[path.Join(c.resolveDir(dir+"/"+path.Dir(name)), path.Base(name))]
+	return found, ok
 }
 
 // addLinks adds the symbolic links that lead to a changed source: they show
@@ -93,6 +115,9 @@ func (c *changeSet) resolve(dir, name string) string {
 func (c *changeSet) addLinks() error {
 	targets := map[string]string{}
 	for _, link := range c.survey.sourceLinks {
+		if _, changed := c.byPath[link]; changed {
+			continue
+		}
 		target, err := c.survey.FS.ReadLink(link)
 		if err != nil {
 			return err
@@ -102,12 +127,10 @@ func (c *changeSet) addLinks() error {
 	for grown := true; grown; {
 		grown = false
 		for link, target := range targets {
-			if _, changed := c.byPath[link]; changed {
-				continue
-			}
-			if change, ok := c.find(path.Dir(link), target); ok {
-				c.add(Change{Path: link, Content: change.Content, Delete: change.Delete})
-				grown = true
+			if found, ok := c.find(path.Dir(link), target); ok {
+				found.Path, grown = link, true
+				c.add(found)
+				delete(targets, link)
 			}
 		}
 	}

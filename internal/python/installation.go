@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
 // An Installation is one distribution in one site.
@@ -19,7 +21,12 @@ type Installation struct {
 	// Editable says that the modules lie outside the site.
 	Editable bool
 
-	metadata string // the .dist-info or .egg-info, if there is one
+	// Metadata is the .dist-info or .egg-info, if there is one.
+	Metadata string
+	// Rivals are the other versions that the site has metadata for, as a botched upgrade leaves them.
+	Rivals []string
+
+	shipped map[string]Row
 }
 
 // A Module is a directory or file that can be imported.
@@ -45,13 +52,6 @@ func (in *Installation) Locate(name string) string {
 		}
 	}
 	return path.Join(in.Root(), name)
-}
-
-// Adopt makes a new top-level module part of the installation, given a path in it.
-func (in *Installation) Adopt(name string) {
-	if top, _, _ := strings.Cut(name, "/"); !in.Holds(name) {
-		in.Modules = append(in.Modules, Module{top, in.Locate(top)})
-	}
 }
 
 // Root is the directory that the modules are imported from.
@@ -95,37 +95,81 @@ func (s *Survey) Installations(name string) ([]*Installation, error) {
 		return found, nil
 	}
 	var found []*Installation
-	// Sites that others point to come last, so that an editable installation
-	// is known by the site that it was installed into.
+	seen := map[string]bool{}
+	for _, site := range s.candidates()[name] {
+		in, err := s.installation(site, name)
+		if err != nil {
+			return nil, err
+		}
+		if in != nil && s.claim(in, seen) {
+			found = append(found, in)
+		}
+	}
+	found = append(found, s.strays(found, seen)...)
+	s.byName[name] = found
+	return found, nil
+}
+
+// candidates maps each name to the sites that may have a distribution or package of that name.
+// Sites that others point to come last, so that an editable installation is
+// known by the site that it was installed into.
+func (s *Survey) candidates() map[string][]*site {
+	if s.sitesByName != nil {
+		return s.sitesByName
+	}
+	s.sitesByName = map[string][]*site{}
 	sites := s.sortedSites()
 	for _, pointedTo := range []bool{false, true} {
 		for _, site := range sites {
 			if (site.parent != nil) != pointedTo {
 				continue
 			}
-			in, err := s.installation(site, name)
-			if err != nil {
-				return nil, err
-			}
-			if in != nil && !slices.ContainsFunc(found, func(other *Installation) bool { return s.sameCode(in, other) }) {
-				found = append(found, in)
+			for _, name := range site.names() {
+				s.sitesByName[name] = append(s.sitesByName[name], site)
 			}
 		}
 	}
-	s.byName[name] = found
-	return found, nil
+	return s.sitesByName
 }
 
-func (s *Survey) sameCode(a, b *Installation) bool {
-	for _, m := range a.Modules {
-		here, _ := s.FS.Resolve(m.Path)
-		there, _ := s.FS.Resolve(b.Locate(m.Name))
-		// Two links to one file are two files to Python: each has its own bytecode.
-		if here != there || strings.HasSuffix(m.Name, ".py") && m.Path != b.Locate(m.Name) {
-			return false
+// names lists a site's distributions, and what may be packages without one.
+func (site *site) names() []string {
+	names := slices.Collect(maps.Keys(site.distributions()))
+	for _, e := range site.entries {
+		if name := e.Name(); !e.Type().IsRegular() && !strings.Contains(name, ".") && name != "__pycache__" || path.Ext(name) == ".py" {
+			names = append(names, Normalize(name))
 		}
 	}
-	return true
+	for _, r := range site.elsewhere {
+		for _, m := range r.modules {
+			names = append(names, Normalize(m.Name))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// RealPath returns where a module's code is. Two links to one directory are one
+// package, but two links to one file are two modules: each has its own bytecode.
+func (s *Survey) RealPath(m Module) string {
+	resolve := s.FS.Resolve
+	if strings.HasSuffix(m.Name, ".py") {
+		resolve = func(name string) (string, error) { return rootpath.ResolveDir(s.FS, name) }
+	}
+	name, _ := resolve(m.Path) // it was found, so it resolves
+	return name
+}
+
+// claim marks an installation's modules and their namespaces as owned, and reports whether any module was not.
+func (s *Survey) claim(in *Installation, owned map[string]bool) (isNew bool) {
+	for _, m := range in.Modules {
+		dir := s.RealPath(m)
+		isNew = isNew || !owned[dir]
+		for range strings.SplitSeq(m.Name, "/") {
+			owned[dir], dir = true, path.Dir(dir)
+		}
+	}
+	return isNew
 }
 
 // All returns the installations of every distribution, and of every package
@@ -135,62 +179,70 @@ func (s *Survey) All() ([]*Installation, error) {
 		return s.all, nil
 	}
 	all := []*Installation{}
-	owned := map[string]bool{} // the modules' paths without links, and the namespaces that they are in
+	owned := map[string]bool{}
+	names := slices.Sorted(maps.Keys(s.candidates()))
 	for _, described := range []bool{true, false} {
-		for _, name := range s.names(described, owned) {
+		for _, name := range names {
+			worthLooking := slices.ContainsFunc(s.candidates()[name], func(site *site) bool {
+				if described {
+					return site.distributions()[name] != nil
+				}
+				return !owned[path.Join(site.dir, site.spelling(name))]
+			})
+			if !worthLooking {
+				continue
+			}
 			found, err := s.Installations(name)
 			if err != nil {
 				return nil, err
 			}
 			for _, in := range found {
-				if (in.metadata != "") == described && (s.claim(in, owned) || described) {
+				if (in.Metadata != "") == described && (s.claim(in, owned) || described) {
 					all = append(all, in)
 				}
 			}
 		}
 	}
 	slices.SortFunc(all, func(a, b *Installation) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Site, b.Site)) })
-	s.all = all
+	s.all, s.holders = all, map[string][]*Installation{}
+	for _, in := range all {
+		for _, m := range in.Modules {
+			s.holders[m.Name] = append(s.holders[m.Name], in)
+		}
+	}
 	return all, nil
 }
 
-// names lists the sites' distributions, or else what may be packages without one.
-func (s *Survey) names(described bool, owned map[string]bool) []string {
-	var names []string
-	for _, site := range s.sites {
-		if described {
-			names = slices.AppendSeq(names, maps.Keys(site.distributions()))
-			continue
-		}
-		for _, e := range site.entries {
-			if name := e.Name(); !strings.Contains(name, ".") && name != "__pycache__" && !owned[path.Join(site.dir, name)] {
-				names = append(names, Normalize(name))
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
+// Holders returns the installations that have a top-level module, such as "torch", "six.py" or "google/protobuf".
+func (s *Survey) Holders(module string) ([]*Installation, error) {
+	_, err := s.All()
+	return s.holders[module], err
 }
 
-// claim marks an installation's modules as owned, and reports whether any was not.
-func (s *Survey) claim(in *Installation, owned map[string]bool) (isNew bool) {
-	for _, m := range in.Modules {
-		dir, _ := s.FS.Resolve(m.Path) // it was found, so it resolves
-		isNew = isNew || !owned[dir]
-		for range strings.SplitSeq(m.Name, "/") {
-			owned[dir], dir = true, path.Dir(dir)
+// Owner returns the installation in whose modules a path lies, or nil.
+func (s *Survey) Owner(name string) (*Installation, error) {
+	site, ok := s.SiteOf(name)
+	if !ok {
+		return nil, nil
+	}
+	for module, _ := rootpath.Below(site, name); module != "."; module = path.Dir(module) {
+		holders, err := s.Holders(module)
+		if i := slices.IndexFunc(holders, func(in *Installation) bool { return in.Root() == site }); err != nil {
+			return nil, err
+		} else if i >= 0 {
+			return holders[i], nil
 		}
 	}
-	return isNew
+	return nil, nil
 }
 
 // distributions maps names to the site's metadata directories. An upgrade can
-// leave the old one behind, so the one that was written last is taken.
-func (site *site) distributions() map[string]string {
+// leave the old one behind, so the one that was written last comes first.
+func (site *site) distributions() map[string][]string {
 	if site.metadata != nil {
 		return site.metadata
 	}
-	site.metadata = map[string]string{}
+	site.metadata = map[string][]string{}
 	written := map[string]int64{}
 	for _, e := range site.entries {
 		name, _, ok := distributionOf(e.Name())
@@ -201,9 +253,11 @@ func (site *site) distributions() map[string]string {
 		if info, err := e.Info(); err == nil && isDistInfo(e) {
 			when = info.ModTime().Unix()
 		}
+		at := len(site.metadata[name])
 		if when >= written[name] {
-			site.metadata[name], written[name] = e.Name(), when
+			at, written[name] = 0, when
 		}
+		site.metadata[name] = slices.Insert(site.metadata[name], at, e.Name())
 	}
 	return site.metadata
 }

@@ -16,9 +16,14 @@ func (s *Survey) installation(site *site, name string) (*Installation, error) {
 	in := &Installation{Name: name, Site: site.dir}
 	names := []string{site.spelling(name)}
 	var own redirect
-	if file, ok := site.distributions()[name]; ok {
-		in.metadata = path.Join(site.dir, file)
-		_, in.Version, _ = distributionOf(file)
+	if files := site.distributions()[name]; files != nil {
+		in.Metadata = path.Join(site.dir, files[0])
+		_, in.Version, _ = distributionOf(files[0])
+		for _, file := range files[1:] {
+			if _, version, _ := distributionOf(file); version != "" && version != in.Version {
+				in.Rivals = append(in.Rivals, version)
+			}
+		}
 		var err error
 		if names, own, err = s.readMetadata(site, in); err != nil {
 			return nil, err
@@ -34,7 +39,7 @@ func (s *Survey) installation(site *site, name string) (*Installation, error) {
 	}
 
 	for _, name := range names {
-		if m, ok := s.findModule(site, own, name, in.metadata != ""); ok && !in.Holds(m.Name) {
+		if m, ok := s.findModule(site, own, name, in.Metadata != ""); ok && !in.Holds(m.Name) {
 			in.Modules = append(in.Modules, m)
 			in.Editable = in.Editable || m.Path != path.Join(site.dir, m.Name)
 		}
@@ -46,14 +51,22 @@ func (s *Survey) installation(site *site, name string) (*Installation, error) {
 	if i := slices.IndexFunc(in.Modules, func(m Module) bool { return m.Name == importName(name) }); i > 0 {
 		in.Modules[0], in.Modules[i] = in.Modules[i], in.Modules[0]
 	}
+	var err error
 	if in.Version == "" {
-		source, err := s.read(in.Modules[0].Path, "version.py")
-		if err != nil {
-			return nil, err
-		}
-		in.Version = firstGroup(versionVariable, source)
+		in.Version, err = s.SourceVersion(in)
 	}
-	return in, nil
+	return in, err
+}
+
+// SourceVersion returns the __version__ that an installation's own code spells out, or "".
+func (s *Survey) SourceVersion(in *Installation) (string, error) {
+	for _, file := range []string{"version.py", "_version.py", "__init__.py"} {
+		source, err := s.read(in.Modules[0].Path, file)
+		if version := firstGroup(versionVariable, source); err != nil || version != "" {
+			return version, err
+		}
+	}
+	return "", nil
 }
 
 var (
@@ -73,7 +86,7 @@ func firstGroup(re *regexp.Regexp, text []byte) string {
 func (s *Survey) readMetadata(site *site, in *Installation) (names []string, own redirect, err error) {
 	files := map[string][]byte{"METADATA": nil, "PKG-INFO": nil, "top_level.txt": nil, "RECORD": nil, "direct_url.json": nil}
 	for name := range files {
-		if files[name], err = s.read(in.metadata, name); err != nil {
+		if files[name], err = s.consult(in.Metadata, name); err != nil {
 			return nil, own, err
 		}
 	}
@@ -82,7 +95,7 @@ func (s *Survey) readMetadata(site *site, in *Installation) (names []string, own
 	names = strings.Fields(string(files["top_level.txt"]))
 	for _, top := range recordTops(files["RECORD"]) {
 		if r, ok := site.elsewhere[top]; ok {
-			own.dirs, own.modules = append(own.dirs, r.dirs...), append(own.modules, r.modules...)
+			own.merge(r)
 		} else {
 			names = append(names, strings.TrimSuffix(top, ".py"))
 		}
@@ -92,17 +105,22 @@ func (s *Survey) readMetadata(site *site, in *Installation) (names []string, own
 	for _, m := range own.modules {
 		names = append(names, m.Name)
 	}
-	if len(names) == 0 {
-		names = append(s.packagesIn(own.dirs, importName(in.Name)), importName(in.Name))
-	}
-
-	if checkout := checkoutDirs(files["direct_url.json"]); checkout != nil || files["RECORD"] == nil {
+	listed, ownDirs := len(names) > 0, own.dirs
+	checkout := s.checkoutDirs(files["direct_url.json"])
+	if checkout != nil || files["RECORD"] == nil {
 		// No record, or none to rely on: any of the site's redirects may be this one's.
 		for _, file := range slices.Sorted(maps.Keys(site.elsewhere)) {
-			r := site.elsewhere[file]
-			own.dirs, own.modules = append(own.dirs, r.dirs...), append(own.modules, r.modules...)
+			own.merge(site.elsewhere[file])
 		}
 		own.dirs = append(own.dirs, checkout...)
+	}
+	if !listed {
+		names = append(s.packagesIn(ownDirs, importName(in.Name)), importName(in.Name))
+		for _, name := range own.quoted {
+			if slices.ContainsFunc(checkout, func(dir string) bool { return s.isPackage(path.Join(dir, name)) }) {
+				names = append(names, name)
+			}
+		}
 	}
 	return names, own, nil
 }

@@ -9,18 +9,51 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/change"
+	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/splice"
 )
 
-// updateRecords rewrites the rows of the changed files in every *.dist-info/RECORD.
-func (s *Survey) updateRecords(changes *changeSet) ([]Change, error) {
-	added := map[string][]Change{} // by metadata directory
-	for _, change := range changes.sorted() {
-		if in := change.AddedTo; in != nil && !in.Editable {
-			added[in.metadata] = append(added[in.metadata], change)
+// A Row is what a RECORD says of one file. The zero Row describes none.
+type Row struct {
+	Hash string // as in "sha256=…", and empty if the row has none
+	Size int64
+}
+
+// Describes reports whether the row has the hash of content.
+func (r Row) Describes(content []byte) bool { return r.Hash == recordHash(sha256.Sum256(content)) }
+
+func recordHash(sum [sha256.Size]byte) string {
+	return "sha256=" + base64.RawURLEncoding.EncodeToString(sum[:])
+}
+
+// Shipped returns the rows of an installation's RECORD, by path. There are none for a nil installation.
+func (s *Survey) Shipped(in *Installation) (map[string]Row, error) {
+	if in == nil || in.Metadata == "" {
+		return nil, nil
+	}
+	if in.shipped != nil {
+		return in.shipped, nil
+	}
+	text, err := s.read(in.Metadata, "RECORD")
+	if err != nil {
+		return nil, err
+	}
+	in.shipped = map[string]Row{}
+	reader := csv.NewReader(bytes.NewReader(text))
+	reader.FieldsPerRecord, reader.ReuseRecord = -1, true
+	for row, err := reader.Read(); err == nil; row, err = reader.Read() { // a damaged row ends what can be known
+		if len(row) == 3 && row[1] != "" {
+			size, _ := strconv.ParseInt(row[2], 10, 64)
+			in.shipped[rootpath.Join(in.Site, row[0])] = Row{row[1], size}
 		}
 	}
-	var updates []Change
+	return in.shipped, nil
+}
+
+// updateRecords rewrites the rows of the changed files in every *.dist-info/RECORD.
+func (s *Survey) updateRecords(changes *changeSet) ([]change.Change, error) {
+	var updates []change.Change
 	for _, site := range s.sortedSites() {
 		for _, e := range site.entries {
 			if !isDistInfo(e) {
@@ -28,9 +61,6 @@ func (s *Survey) updateRecords(changes *changeSet) ([]Change, error) {
 			}
 			metadata := path.Join(site.dir, e.Name())
 			name := path.Join(changes.resolveDir(metadata), "RECORD")
-			if _, patched := changes.byPath[name]; patched {
-				continue // a rule has edited it, and knows best
-			}
 			old, err := s.read(name)
 			if err != nil {
 				return nil, err
@@ -38,8 +68,8 @@ func (s *Survey) updateRecords(changes *changeSet) ([]Change, error) {
 			if old == nil {
 				continue
 			}
-			if record := updateRecord(old, site.dir, changes, added[metadata]); record != nil {
-				updates = append(updates, Change{Path: name, Content: record})
+			if record := updateRecord(old, site.dir, changes, changes.added[metadata]); record != nil && !bytes.Equal(record, old) {
+				updates = append(updates, change.Write(name, record))
 			}
 		}
 	}
@@ -47,7 +77,7 @@ func (s *Survey) updateRecords(changes *changeSet) ([]Change, error) {
 }
 
 // updateRecord returns the new RECORD, or nil if it stays as it is. Other rows keep their bytes.
-func updateRecord(record []byte, site string, changes *changeSet, added []Change) []byte {
+func updateRecord(record []byte, site string, changes *changeSet, added []change.Change) []byte {
 	newline := "\n"
 	if bytes.Contains(record, []byte("\r\n")) {
 		newline = "\r\n"
@@ -66,20 +96,20 @@ func updateRecord(record []byte, site string, changes *changeSet, added []Change
 		if err != nil {
 			continue
 		}
-		change, ok := changes.find(site, row[0])
-		listed[change.Path] = true
+		c, ok := changes.find(site, row[0])
+		listed[c.Path] = true
 		switch {
-		case ok && change.Delete:
+		case ok && c.Kind == change.Removal:
 			edits = append(edits, splice.At(start, offset, ""))
 		case ok && len(row) > 1 && row[1] != "": // a row may have no hash, and then stays true
-			edits = append(edits, splice.At(start, start+len(bytes.TrimRight(line, "\r\n")), recordRow(row[0], change.Content)))
+			edits = append(edits, splice.At(start, start+len(bytes.TrimRight(line, "\r\n")), recordRow(row[0], c.Content)))
 		}
 	}
 	// New rows go first, where no missing final newline is in the way.
 	var rows strings.Builder
-	for _, change := range added {
-		if !listed[change.Path] {
-			rows.WriteString(recordRow(relative(site, change.Path), change.Content) + newline)
+	for _, c := range added {
+		if !listed[c.Path] {
+			rows.WriteString(recordRow(Relative(site, c.Path), c.Content) + newline)
 		}
 	}
 	if rows.Len() > 0 {
@@ -88,26 +118,18 @@ func updateRecord(record []byte, site string, changes *changeSet, added []Change
 	return splice.Apply(record, edits)
 }
 
-func recordRow(name string, content []byte) string {
-	sum := sha256.Sum256(content)
+func recordRow(name string, content change.Content) string {
 	var row strings.Builder
 	// A Builder does not fail.
-	_ = csv.NewWriter(&row).WriteAll([][]string{{name, "sha256=" + base64.RawURLEncoding.EncodeToString(sum[:]), strconv.Itoa(len(content))}})
+	_ = csv.NewWriter(&row).WriteAll([][]string{{name, recordHash(content.SHA256), strconv.FormatInt(content.Size, 10)}})
 	return strings.TrimSuffix(row.String(), "\n")
 }
 
-// relative spells name from dir. Both are clean paths from the root.
-func relative(dir, name string) string {
+// Relative spells name from dir. Both are clean paths from the root.
+func Relative(dir, name string) string {
 	up := 0
 	for ; dir != "." && !strings.HasPrefix(name, dir+"/"); dir = path.Dir(dir) {
 		up++
 	}
 	return strings.Repeat("../", up) + strings.TrimPrefix(name, dir+"/")
-}
-
-// uniqueByPath drops the repeats that come of one record being linked into several sites.
-func uniqueByPath(changes []Change) []Change {
-	set := changeSet{byPath: map[string]Change{}, bases: map[string]bool{}}
-	set.add(changes...)
-	return set.sorted()
 }

@@ -15,55 +15,85 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/rs/zerolog"
-
+	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
 // A Survey is what one walk of a file system found. It is not safe for concurrent use.
 type Survey struct {
-	FS    rootpath.FS
-	Top   string
-	sites map[string]*site
+	FS rootpath.FS
+	// Top is the directory that was walked: "." for an image, "opt/venv" for dir:/opt/venv.
+	Top    string
+	Config Config
 
-	caches        []string // of package managers
-	condaPrefixes []string // directories with a conda-meta
-	pycacheDirs   []string // directories of bytecode under some PYTHONPYCACHEPREFIX
-	sourceLinks   []string // .py files that are symbolic links
+	sites      map[string]*site
+	importDirs []string
+	zips       []*zipOnPath
 
-	byName map[string][]*Installation
-	all    []*Installation
+	dirs          []string        // every directory
+	caches        map[string]bool // the packages that conda and uv have unpacked to link from
+	condaPrefixes []string        // directories with a conda-meta
+	pycacheDirs   []string        // directories of bytecode under some PYTHONPYCACHEPREFIX
+	sourceLinks   []string        // .py files that are symbolic links
+	noteDirs      []string        // directories called NoteDir
+	consulted     map[string]bool // the files whose content decided any of this
+
+	sitesByName map[string][]*site
+	byName      map[string][]*Installation
+	all         []*Installation
+	holders     map[string][]*Installation
+	prefixed    map[string][]string
 }
 
-// Find walks the directory top. The directories in importPath, such as those of
-// PYTHONPATH, count as sites even if nothing in them says so.
-func Find(ctx context.Context, fsys rootpath.FS, top string, importPath []string) (*Survey, error) {
-	s := &Survey{FS: fsys, Top: top, sites: map[string]*site{}, byName: map[string][]*Installation{}}
-	if err := s.walk(ctx, top, place{}); err != nil {
+// NoteDir is the name of the directories in which layerpatch keeps its records.
+// A survey only lists them.
+const NoteDir = ".layerpatch"
+
+// Find walks the directory top, and follows what config and the sites' own files put on Python's path.
+func Find(ctx context.Context, fsys rootpath.FS, top string, config Config) (*Survey, error) {
+	s := &Survey{
+		FS: fsys, Top: top, Config: config,
+		sites: map[string]*site{}, caches: map[string]bool{}, consulted: map[string]bool{}, byName: map[string][]*Installation{},
+	}
+	if err := s.walk(ctx, top, surroundings{}); err != nil {
 		return nil, err
 	}
-	for _, dir := range importPath {
-		if _, err := s.addSite(dir); err != nil {
-			return nil, err
-		}
+	if err := s.followConfig(); err != nil {
+		return nil, err
 	}
-	for _, site := range s.sortedSites() {
-		if err := s.followLinks(site); err != nil {
-			return nil, err
+	// A site that a .pth file adds may have .pth files of its own.
+	for done := 0; done < len(s.sites); {
+		done = len(s.sites)
+		for _, site := range s.sortedSites() {
+			if err := s.followRedirects(site); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return s, nil
 }
 
-// Fingerprint sums up what the walk found. Whatever else a Survey tells, it
-// finds out by asking the file system again.
+// Over returns the same survey, reading through a file system that still has the same files.
+func (s *Survey) Over(fsys rootpath.FS) *Survey {
+	over := *s
+	over.FS, over.byName, over.all, over.consulted = fsys, map[string][]*Installation{}, nil, maps.Clone(s.consulted)
+	return &over
+}
+
+// NoteDirs returns every directory called [NoteDir].
+func (s *Survey) NoteDirs() []string { return s.noteDirs }
+
+// Fingerprint sums up what the walk found. Whatever else a Survey tells, but for
+// [Survey.Copies], it finds out by asking the file system again.
 func (s *Survey) Fingerprint() string {
 	sum := sha256.New()
-	fmt.Fprintf(sum, "%q %q %q %q", s.caches, s.condaPrefixes, s.pycacheDirs, s.sourceLinks)
+	fmt.Fprintf(sum, "%q %q %v %q %q %q %q", s.Config, s.importDirs, s.caches, s.condaPrefixes, s.pycacheDirs, s.sourceLinks, s.noteDirs)
+	for _, zip := range s.zips {
+		fmt.Fprintf(sum, " %q %q", zip.file, zip.inner)
+	}
 	for _, site := range s.sortedSites() {
 		fmt.Fprintf(sum, "\n%q %q %q", site.dir, site.elsewhere, site.distributions())
 		if site.parent != nil {
@@ -76,93 +106,20 @@ func (s *Survey) Fingerprint() string {
 	return string(sum.Sum(nil))
 }
 
-// A place is what the walk knows of a directory from those above it.
-type place struct {
-	inSite    bool
-	inPackage bool // the parent has an __init__.py
-}
-
-func (s *Survey) walk(ctx context.Context, dir string, at place) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	entries, err := s.FS.ReadDir(dir)
-	if errors.Is(err, fs.ErrPermission) && !at.inSite {
-		// Such as /root or lost+found. This user's Python cannot import from it either.
-		zerolog.Ctx(ctx).Warn().Str("dir", "/"+dir).Msg("no permission to look for packages")
-		return nil
-	}
-	if err != nil {
-		return unlessAbsent(err)
-	}
-	list := listing(entries)
-	if s.isCache(dir, list) {
-		s.caches = append(s.caches, dir)
-		return nil
-	}
-	if list.has("conda-meta") {
-		s.condaPrefixes = append(s.condaPrefixes, dir)
-	}
-	isPackage := list.has("__init__.py")
-	vendored := at.inSite && (isPackage || at.inPackage) // as setuptools/_vendor: part of another package
-	if isSiteName(path.Base(dir)) || !vendored && slices.ContainsFunc(entries, isDistInfo) {
-		s.sites[dir] = &site{dir: dir, entries: list}
-		at.inSite = true
-	}
-	at.inPackage = isPackage
-	if slices.ContainsFunc(entries, isTaggedBytecode) {
-		s.pycacheDirs = append(s.pycacheDirs, dir)
-	}
-
-	for _, e := range entries {
-		name, isLink := e.Name(), e.Type() == fs.ModeSymlink
-		switch {
-		case e.IsDir() && !isOpaque(dir, name):
-			err = s.walk(ctx, path.Join(dir, name), at)
-		case isLink && isSiteName(name):
-			_, err = s.addSite(path.Join(dir, name))
-		case isLink && strings.HasSuffix(name, ".py"):
-			s.sourceLinks = append(s.sourceLinks, path.Join(dir, name))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func isSiteName(name string) bool   { return name == "site-packages" || name == "dist-packages" }
-func isDistInfo(e fs.DirEntry) bool { return strings.HasSuffix(e.Name(), ".dist-info") }
-
-// isOpaque reports whether a directory is not worth looking into.
-func isOpaque(parent, name string) bool {
-	return name == "__pycache__" || name == ".git" ||
-		parent == "." && (name == "proc" || name == "sys" || name == "dev")
-}
-
-var (
-	uvBucket     = regexp.MustCompile(`^(archive|builds|built-wheels|git|sdists)-v\d+$`)
-	condaPackage = regexp.MustCompile(`^.+-\d[^-]*-[^-]+$`) // name-version-build
-)
-
-// isCache recognises where conda and uv unpack packages to link them from.
-// Those look like installations, but no interpreter imports from them.
-func (s *Survey) isCache(dir string, list listing) bool {
-	parent, name := path.Split(dir)
+// OutdatedBy reports whether a change that is about to be made calls for a new
+// survey. Editing a module does not; adding a package or a .pth file does.
+func (s *Survey) OutdatedBy(c change.Change) bool {
+	old, err := s.FS.Lstat(c.Path)
+	isFile := err == nil && old.Mode().IsRegular()
+	dir, base := path.Dir(c.Path), path.Base(c.Path)
 	switch {
-	case strings.Contains(name, "-v") && uvBucket.MatchString(name):
+	case s.consulted[c.Path], c.Kind == change.Link, err == nil && !isFile:
 		return true
-	case list.has("conda-meta") || list.has("pyvenv.cfg"):
+	case isFile && c.Kind == change.File:
 		return false
-	case path.Base(parent) == "pkgs" && condaPackage.MatchString(name) && (list.has("lib") || list.has("site-packages")):
-		return true
 	}
-	return list.has("info") && s.exists(dir, "info/index.json") && s.exists(dir, "info/paths.json")
-}
-
-// InCache reports whether a path lies in a package manager's cache.
-func (s *Survey) InCache(name string) bool {
-	return slices.ContainsFunc(s.caches, func(dir string) bool { return strings.HasPrefix(name, dir+"/") })
+	_, _, inMetadata := distributionOf(path.Base(dir))
+	return base == "__init__.py" || s.sites[dir] != nil || inMetadata || !s.exists(dir)
 }
 
 // addSite returns the site at dir, or nil if there is no such directory.
@@ -172,6 +129,7 @@ func (s *Survey) addSite(dir string) (*site, error) {
 		return s.sites[dir], unlessAbsent(err)
 	}
 	if info, err := fs.Stat(s.FS, dir); err != nil || !info.IsDir() {
+		s.addZip(dir)
 		return nil, unlessAbsent(err)
 	}
 	entries, err := s.FS.ReadDir(dir)
@@ -184,6 +142,19 @@ func (s *Survey) addSite(dir string) (*site, error) {
 
 func (s *Survey) sortedSites() []*site {
 	return slices.SortedFunc(maps.Values(s.sites), func(a, b *site) int { return strings.Compare(a.dir, b.dir) })
+}
+
+// Sites returns the directories that Python imports from, sorted.
+func (s *Survey) Sites() []string { return slices.Sorted(maps.Keys(s.sites)) }
+
+// SiteOf returns the nearest site above a path.
+func (s *Survey) SiteOf(name string) (string, bool) {
+	for name != "." {
+		if name = path.Dir(name); s.sites[name] != nil {
+			return name, true
+		}
+	}
+	return "", false
 }
 
 func (s *Survey) exists(elem ...string) bool {
@@ -200,18 +171,16 @@ func (s *Survey) read(elem ...string) ([]byte, error) {
 	return fs.ReadFile(s.FS, name)
 }
 
+// consult is read for a file on which the survey's findings depend.
+func (s *Survey) consult(elem ...string) ([]byte, error) {
+	s.consulted[path.Join(elem...)] = true
+	return s.read(elem...)
+}
+
 // unlessAbsent drops the errors that Python, too, takes as "nothing there".
 func unlessAbsent(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, rootpath.ErrLoop) {
 		return nil
 	}
 	return err
-}
-
-// A listing is a directory's entries, sorted by name.
-type listing []fs.DirEntry
-
-func (l listing) has(name string) bool {
-	_, found := slices.BinarySearchFunc(l, name, func(e fs.DirEntry, name string) int { return strings.Compare(e.Name(), name) })
-	return found
 }

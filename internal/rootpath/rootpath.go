@@ -111,3 +111,6 @@ func Below(dir, name string) (string, bool) {
 	}
 	return strings.CutPrefix(name, dir+"/")
 }
+
+// Absolute spells a path of io/fs as a user would: "/etc/motd", and "/" for ".".
+func Absolute(name string) string { return path.Clean("/" + name) }
