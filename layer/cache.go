@@ -18,7 +18,7 @@ const DefaultCacheSize = 4 << 30
 const (
 	scansDir = "scans"
 	// entrySuffix changes whenever the format of a scan does, or what it keeps.
-	entrySuffix = ".v4.scan"
+	entrySuffix = ".v5.scan"
 	draftSuffix = ".draft.scan"
 	// draftLife is how long a draft may go unwritten before it counts as left
 	// by a killed process. A mistake only costs a slow writer its cache entry.

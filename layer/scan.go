@@ -3,6 +3,7 @@ package layer
 import (
 	"archive/tar"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -36,34 +37,33 @@ const noText = "/"
 type pass struct {
 	*scan
 	selection
-	budget *budget
-	shared map[attrs]*attrs
-	head   [512]byte
+	budget    *budget
+	shared    map[attrs]*attrs
+	lastAttrs *attrs
+	head      [512]byte
 }
 
 // scanBlob reads a layer once, and keeps the selected content in sp.
 func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *spool, b *budget) (*scan, error) {
 	p := &pass{scan: &scan{id: id, spool: sp, challenge: newChallenge(blob, id.size)}, selection: sel, budget: b, shared: map[attrs]*attrs{}}
 	err := readTar(ctx, blob, id, p.challenge, p.readEntries)
-	if err == nil {
-		err = sp.flush()
-	}
-	if err != nil {
+	if err := cmp.Or(err, sp.flush()); err != nil {
 		b.refund(len(p.entries), p.headerBytes)
 		return nil, fmt.Errorf("layer %s: %w", id.digest, err)
 	}
 	return p.scan, nil
 }
 
-func (p *pass) readEntries(r io.Reader) error {
-	tr := tar.NewReader(r)
+func (p *pass) readEntries(s *stream) error {
+	tr := &tarReader{stream: s}
 	skipped := &entry{kept: notKept}
+	var slab []entry
 	for {
-		header, err := tr.Next()
+		header, err := tr.next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
-		if err != nil && !errors.Is(err, tar.ErrInsecurePath) { // names are cleaned, and never reach a disk
+		if err != nil {
 			return err
 		}
 		e, err := p.entryOf(header)
@@ -77,9 +77,13 @@ func (p *pass) readEntries(r io.Reader) error {
 		}
 		if p.suffix != "" && e.kept == notKept {
 			p.entries = append(p.entries, skipped) // the first pass has its header
-		} else {
-			p.entries = append(p.entries, new(e))
+			continue
 		}
+		if len(slab) == cap(slab) {
+			slab = make([]entry, 0, min(2*cap(slab)+8, 1024))
+		}
+		slab = append(slab, e)
+		p.entries = append(p.entries, &slab[len(slab)-1])
 	}
 }
 
@@ -87,15 +91,7 @@ func (p *pass) entryOf(h *tar.Header) (entry, error) {
 	if max(len(h.Name), len(h.Linkname)) > maxPath {
 		return entry{}, fmt.Errorf("%.80s…: %w of %d bytes in a path", h.Name, ErrLimit, maxPath)
 	}
-	// The strings of a PAX header are parts of one buffer of up to 1 MiB,
-	// which any of them would keep alive. Hence the clones.
-	e := entry{
-		name: strings.Clone(rootpath.Clean(h.Name)),
-		kind: h.Typeflag,
-		kept: notKept,
-		sec:  h.ModTime.Unix(),
-		nsec: int32(h.ModTime.Nanosecond()),
-	}
+	e := entry{name: cleanName(h.Name), kind: h.Typeflag, kept: notKept, sec: h.ModTime.Unix(), nsec: int32(h.ModTime.Nanosecond())}
 	switch h.Typeflag {
 	case tar.TypeReg, tar.TypeGNUSparse, tar.TypeCont:
 		e.kind, e.size = tar.TypeReg, h.Size
@@ -104,20 +100,29 @@ func (p *pass) entryOf(h *tar.Header) (entry, error) {
 			e.name = path.Join(path.Dir(e.name), whiteoutPrefix+path.Base(e.name))
 		}
 	case tar.TypeSymlink:
-		e.inline = strings.Clone(h.Linkname)
+		e.inline = h.Linkname
 	case tar.TypeLink:
-		e.inline = strings.Clone(rootpath.Clean(h.Linkname))
+		e.inline = cleanName(h.Linkname)
 	}
 	cost := len(e.name) + len(e.inline)
-	key := attrsOf(h)
-	if e.attrs = p.shared[key]; e.attrs == nil {
-		key.uname, key.gname = strings.Clone(key.uname), strings.Clone(key.gname)
-		e.attrs = new(key)
-		p.shared[key] = e.attrs
-		cost += key.bytes()
+	if key := attrsOf(h); p.lastAttrs == nil || key != *p.lastAttrs {
+		if p.lastAttrs = p.shared[key]; p.lastAttrs == nil {
+			p.lastAttrs = new(key)
+			p.shared[key] = p.lastAttrs
+			cost += key.bytes()
+		}
 	}
+	e.attrs = p.lastAttrs
 	p.headerBytes += cost
 	return e, p.budget.spend(1, cost)
+}
+
+// cleanName is rootpath.Clean, but holds on to no more of name than it returns.
+func cleanName(name string) string {
+	if clean := rootpath.Clean(name); len(name)-len(clean) <= len("./"+"/") {
+		return clean
+	}
+	return strings.Clone(rootpath.Clean(name))
 }
 
 // keep spools a file's content if it is selected, and otherwise notes its first bytes.

@@ -1,7 +1,7 @@
 package layer
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -9,31 +9,40 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/s2"
 )
 
-const blockSize = 128 << 10
+const blockSize = 64 << 10
 
 var (
 	errDamaged = errors.New("the stored scan is damaged")
 	errNoRoom  = errors.New("no room on disk or in memory for the file")
 )
 
-// A spool holds the content that a scan keeps, end to end, in compressed
-// blocks on disk. It is written once and then read by many.
+// A spool holds the content that a scan keeps, end to end, in compressed blocks on
+// disk. It is written once, must be flushed even after an error, and is then read by many.
 type spool struct {
 	file   *os.File // nil if none could be made
 	blocks []block
 	size   int64 // of the content
 
-	pending, packed []byte
-	end             int64 // of the blocks in file
-	diskErr         error // why later blocks are in memory
-	inMemory        int
+	// Blocks are compressed and stored on a goroutine of their own, which until the flush owns blocks, end and diskErr.
+	pending  []byte
+	queue    chan []byte
+	stored   sync.WaitGroup
+	end      int64 // of the blocks in file
+	diskErr  error // why later blocks are in memory
+	inMemory atomic.Int64
 
 	recent [8]decodedBlock
 }
+
+// blocksQueued lets a scan run ahead where a layer is all text.
+const blocksQueued = 32
+
+var blockPool = sync.Pool{New: func() any { return new([blockSize]byte) }}
 
 type block struct {
 	offset int64
@@ -50,62 +59,92 @@ type decodedBlock struct {
 
 // hasRoom reports whether to keep content that is merely likely to be needed.
 func (s *spool) hasRoom() bool {
-	return s.size < maxKeptLayer && s.inMemory < maxKeptMemory
+	return s.size < maxKeptLayer && s.inMemory.Load() < maxKeptMemory
 }
 
 // add appends n bytes from r.
 func (s *spool) add(r io.Reader, n int64) error {
 	for n > 0 {
-		start := len(s.pending)
-		more := int(min(n, int64(blockSize-start)))
-		s.pending = slices.Grow(s.pending, more)[:start+more]
-		if _, err := io.ReadFull(r, s.pending[start:]); err != nil {
+		room := s.room()
+		more, err := io.ReadFull(r, room[:min(n, int64(len(room)))])
+		if err := cmp.Or(err, s.grow(more)); err != nil {
 			return err
 		}
-		s.size += int64(more)
 		n -= int64(more)
-		if len(s.pending) == blockSize {
-			if err := s.writeBlock(); err != nil {
-				return err
-			}
-		}
 	}
 	return nil
 }
 
-func (s *spool) Write(p []byte) (int, error) {
-	if err := s.add(bytes.NewReader(p), int64(len(p))); err != nil {
-		return 0, err
+func (s *spool) Write(p []byte) (n int, err error) {
+	for n < len(p) && err == nil {
+		more := copy(s.room(), p[n:])
+		n, err = n+more, s.grow(more)
 	}
-	return len(p), nil
+	return n, err
+}
+
+// room returns the free part of the pending block.
+func (s *spool) room() []byte {
+	if s.pending == nil {
+		s.pending = blockPool.Get().(*[blockSize]byte)[:0]
+	}
+	return s.pending[len(s.pending):blockSize]
+}
+
+// grow takes n bytes that were put in the room.
+func (s *spool) grow(n int) error {
+	s.pending, s.size = s.pending[:len(s.pending)+n], s.size+int64(n)
+	if len(s.pending) < blockSize {
+		return nil
+	}
+	s.send()
+	if s.inMemory.Load() > maxKeptMemory+maxReadFile {
+		return s.flush()
+	}
+	return nil
+}
+
+func (s *spool) send() {
+	if s.queue == nil {
+		queue := make(chan []byte, blocksQueued)
+		s.queue = queue
+		s.stored.Go(func() { s.store(queue) })
+	}
+	s.queue <- s.pending
+	s.pending = nil
 }
 
 // flush ends the writing.
-func (s *spool) flush() (err error) {
+func (s *spool) flush() error {
 	if len(s.pending) > 0 {
-		err = s.writeBlock()
+		s.send()
 	}
-	s.pending, s.packed = nil, nil
-	return err
+	if s.queue != nil {
+		close(s.queue)
+		s.queue = nil
+	}
+	if s.stored.Wait(); s.inMemory.Load() > maxKeptMemory+maxReadFile {
+		return fmt.Errorf("%w: %w", errNoRoom, s.diskErr)
+	}
+	return nil
 }
 
-func (s *spool) writeBlock() error {
-	s.packed = s2.Encode(s.packed[:cap(s.packed)], s.pending)
-	s.pending = s.pending[:0]
-	b := block{offset: s.end, length: len(s.packed), sum: crc32.ChecksumIEEE(s.packed)}
-	if s.diskErr == nil {
-		_, s.diskErr = s.file.Write(s.packed)
-		s.end += int64(b.length)
-	}
-	if s.diskErr != nil {
-		// A full or read-only disk costs memory, not the job.
-		b.data = slices.Clone(s.packed)
-		if s.inMemory += b.length; s.inMemory > maxKeptMemory+maxReadFile {
-			return fmt.Errorf("%w: %w", errNoRoom, s.diskErr)
+func (s *spool) store(queue <-chan []byte) {
+	var packed []byte
+	for data := range queue {
+		packed = s2.Encode(packed[:cap(packed)], data)
+		blockPool.Put((*[blockSize]byte)(data[:blockSize]))
+		b := block{offset: s.end, length: len(packed), sum: crc32.ChecksumIEEE(packed)}
+		if s.diskErr == nil {
+			_, s.diskErr = s.file.Write(packed)
+			s.end += int64(b.length)
 		}
+		if s.diskErr != nil { // a full or read-only disk costs memory, not the job
+			b.data = slices.Clone(packed)
+			s.inMemory.Add(int64(b.length))
+		}
+		s.blocks = append(s.blocks, b)
 	}
-	s.blocks = append(s.blocks, b)
-	return nil
 }
 
 // ReadAt reads content. It fails with errDamaged if the disk has let it down.

@@ -2,10 +2,12 @@ package layer
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math"
 	"runtime"
 
@@ -14,8 +16,8 @@ import (
 	"github.com/layerpatch/layerpatch/internal/inflate"
 )
 
-// A stream reads from a source of chunks. It seeks forward without copying,
-// which is how archive/tar skips the content that a scan does not keep.
+// A stream reads from a source of chunks. It skips without copying,
+// which is how a scan passes over the content that it does not keep.
 type stream struct {
 	next  func() ([]byte, error) // the chunk is valid until the next call
 	chunk []byte
@@ -50,19 +52,19 @@ func (s *stream) Seek(offset int64, whence int) (int64, error) {
 	if whence != io.SeekCurrent || offset < 0 {
 		return s.pos, errors.ErrUnsupported
 	}
-	for offset > 0 && len(s.peek()) > 0 {
-		n := min(offset, int64(len(s.chunk)))
-		s.advance(int(n))
-		offset -= n
-	}
+	s.skipTo(s.pos + min(offset, math.MaxInt64-s.pos))
 	return s.pos, nil
+}
+
+func (s *stream) skipTo(pos int64) {
+	for s.pos < pos && len(s.peek()) > 0 {
+		s.advance(int(min(pos-s.pos, int64(len(s.chunk)))))
+	}
 }
 
 // finish reads to the end, where checksums and the digest are checked.
 func (s *stream) finish() error {
-	if _, err := s.Seek(math.MaxInt64, io.SeekCurrent); err != nil {
-		return err
-	}
+	s.skipTo(math.MaxInt64)
 	if s.err == io.EOF { //nolint:errorlint // an error that wraps io.EOF is a broken connection
 		return nil
 	}
@@ -70,7 +72,7 @@ func (s *stream) finish() error {
 }
 
 // readTar calls read with a blob's tar, and succeeds only if all of the blob is right.
-func readTar(ctx context.Context, blob Blob, id identity, c *challenge, read func(io.Reader) error) error {
+func readTar(ctx context.Context, blob Blob, id identity, c *challenge, read func(*stream) error) error {
 	down, err := startDownload(ctx, blob, id, c)
 	if err != nil {
 		return err
@@ -91,7 +93,7 @@ func readTar(ctx context.Context, blob Blob, id identity, c *challenge, read fun
 	return explain(stored.finish())
 }
 
-func readToEnd(s *stream, read func(io.Reader) error) error {
+func readToEnd(s *stream, read func(*stream) error) error {
 	if err := read(s); err != nil {
 		return err
 	}
@@ -107,20 +109,39 @@ func decompress(stored *stream) (next func() ([]byte, error), closeDecoder func(
 		gz := inflate.NewReader(stored)
 		return gz.Next, func() { gz.Close() }, nil
 	case isZstd(magic):
-		// Half the cores are left to hashing and the tar. To save memory, the
-		// decoder would move its whole window for every megabyte.
-		cores := min(max(runtime.GOMAXPROCS(0)/2, 1), 4)
-		zr, err := zstd.NewReader(stored, zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderLowmem(false), zstd.WithDecoderConcurrency(cores))
-		if err != nil {
-			return nil, func() {}, err
-		}
-		chunk := make([]byte, chunkSize)
-		return func() ([]byte, error) {
-			n, err := zr.Read(chunk)
-			return chunk[:n], err
-		}, zr.Close, nil
+		return decompressZstd(stored)
 	}
 	return nil, func() {}, nil
+}
+
+// decompressZstd hands out the decoder's own buffers, which only its WriteTo shows.
+func decompressZstd(stored *stream) (next func() ([]byte, error), closeDecoder func(), err error) {
+	zr, err := zstd.NewReader(stored,
+		zstd.WithDecoderMaxWindow(maxZstdWindow),
+		zstd.WithDecoderLowmem(false),                                        // or it moves its whole window for every megabyte
+		zstd.WithDecoderConcurrency(min(max(runtime.GOMAXPROCS(0)/2, 1), 4)), // half the cores hash and spool
+		zstd.IgnoreChecksum(true),                                            // the blob's digest covers every byte
+	)
+	if err != nil {
+		return nil, func() {}, err
+	}
+	pull, stop := iter.Pull2(func(yield func([]byte, error) bool) {
+		_, err := zr.WriteTo(yieldWriter(yield))
+		yield(nil, cmp.Or(err, io.EOF))
+	})
+	return func() ([]byte, error) {
+		chunk, err, _ := pull()
+		return chunk, err
+	}, func() { stop(); zr.Close() }, nil
+}
+
+type yieldWriter func([]byte, error) bool
+
+func (yield yieldWriter) Write(p []byte) (int, error) {
+	if !yield(p, nil) {
+		return 0, io.ErrClosedPipe
+	}
+	return len(p), nil
 }
 
 func isGzip(magic []byte) bool { return bytes.HasPrefix(magic, []byte("\x1f\x8b\x08")) }

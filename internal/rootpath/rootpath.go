@@ -36,6 +36,11 @@ func Prefetch(fsys fs.FS, names ...string) error {
 
 // Clean turns any spelling of a path from the root into the one that io/fs uses.
 func Clean(name string) string {
+	// Most names are clean but for their ends, and a layer may have a million.
+	if inner := strings.TrimSuffix(strings.TrimPrefix(name, "./"), "/"); inner != "" && inner[0] != '.' && inner[0] != '/' &&
+		inner[len(inner)-1] != '/' && !strings.Contains(inner, "//") && !strings.Contains(inner, "/.") {
+		return inner
+	}
 	if !strings.HasPrefix(name, "/") {
 		name = "/" + name
 	}
