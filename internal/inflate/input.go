@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	inputSize = 128 << 10
+	bufferSize = 128 << 10
+	inputSize  = bufferSize - lookahead
 
 	// lookahead is more than a block header, or all the lanes of a round, can
 	// consume. So neither has to watch for the end of the buffer.
@@ -26,7 +27,7 @@ type input struct {
 	err   error // from src
 	pos   int   // in bits
 	end   int   // in bytes
-	buf   [inputSize + lookahead]byte
+	buf   [bufferSize + 8]byte
 }
 
 // fill reads until lookahead bytes are waiting or the source has ended.
@@ -77,7 +78,12 @@ func (in *input) atEOF() bool { return in.pos == in.end*8 && in.drained() }
 
 // bitsAt returns the bits from pos on, at least 57 of them.
 func (in *input) bitsAt(pos int) uint64 {
-	return binary.LittleEndian.Uint64(in.buf[pos>>3:pos>>3+8]) >> (pos & 7)
+	return in.wordAt(uint(pos)>>3) >> (pos & 7)
+}
+
+// wordAt returns eight bytes. The remainder changes no offset, and spares the bounds check.
+func (in *input) wordAt(offset uint) uint64 {
+	return binary.LittleEndian.Uint64(in.buf[offset%bufferSize : offset%bufferSize+8])
 }
 
 func (in *input) take(n int) int {

@@ -4,29 +4,6 @@ package inflate
 
 import "golang.org/x/sys/cpu"
 
-// scratch is where splitAVX2 takes a lane apart.
-//
-//nolint:unused // The assembly uses the fields.
-type scratch struct {
-	values [maxSteps + 2*wide]byte // of every step
-	events [maxSteps + wide]uint16 // the steps that do not lead to the root
-}
-
-// setBits lists the positions of the ones in each byte.
-//
-//nolint:unused // The assembly uses it.
-var setBits = func() (lists [256][8]uint16) {
-	for b := range lists {
-		list := lists[b][:0]
-		for bit := range uint16(8) {
-			if b>>bit&1 == 1 {
-				list = append(list, bit)
-			}
-		}
-	}
-	return lists
-}()
-
 func fastest() kernels {
 	if cpu.X86.HasAVX2 && cpu.X86.HasBMI1 && cpu.X86.HasBMI2 && cpu.X86.HasPOPCNT {
 		return kernels{traceAMD64, expandAMD64}

@@ -2,6 +2,4 @@
 
 package inflate
 
-type scratch struct{}
-
 func fastest() kernels { return portable }

@@ -74,7 +74,9 @@ func (d *decoder) race(span int) int {
 // round has done with by the time that it needs this.
 func (d *decoder) alone() (ended bool, err error) {
 	d.lanes[0].start(d.in.pos)
-	d.trace(d.lanes[:1], groupSize, groupSize+aloneSteps)
+	for group := range uint(aloneSteps / groupSize) {
+		d.traceSlowly(&d.lanes[0], group*groupSize)
+	}
 	return d.emit(&d.lanes[0], groupSize, groupSize+aloneSteps)
 }
 
