@@ -5,10 +5,10 @@ set -euo pipefail
 
 debian=(
 	buildah ca-certificates curl debootstrap docker-registry gcc git isal libc6-dev
-	patch pigz podman python3 skopeo time umoci zstd
+	patch pigz podman python3 python3-packaging skopeo time umoci zstd
 	bash-completion cmark-gfm fish jq shellcheck tmux zsh
 )
-conda=(actionlint=1.7.12 cosign=3.0.4 crane=0.21.6 golangci-lint=2.12.2 goreleaser=2.11.2 syft=1.44.0)
+conda=(actionlint=1.7.12 cosign=3.0.4 crane=0.21.6 golangci-lint=2.12.2 goreleaser=2.11.2 syft=1.44.0 uv=0.12.21)
 regclient=v0.12.0
 bin=/usr/local/bin
 conda_prefix=/opt/layerpatch-tools
