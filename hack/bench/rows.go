@@ -31,6 +31,7 @@ func rows() []row {
 		torchRows("cpu", "CPU torch", fixture.Torch(), false),
 		torchRows("cuda", "CUDA torch", fixture.CUDA(), true),
 		mirrorRows(),
+		diffRows(),
 		[]row{
 			coldRow("tiny", "A tiny image", fixture.Tiny()),
 			coldRow("layers", "100 layers", fixture.Layers(100)),

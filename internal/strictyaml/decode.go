@@ -16,6 +16,7 @@ import (
 type decoder struct {
 	file   string
 	values int
+	text   int // the bytes of all values so far
 }
 
 func (d *decoder) errorf(n *yaml.Node, format string, args ...any) error {
@@ -24,7 +25,7 @@ func (d *decoder) errorf(n *yaml.Node, format string, args ...any) error {
 
 func isEmpty(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Value == "" && n.Style == 0 }
 
-// enter follows an alias, and keeps count.
+// enter follows an alias, and counts the value against the limits.
 func (d *decoder) enter(n *yaml.Node, depth int) (*yaml.Node, error) {
 	if d.values++; d.values > maxValues || depth > maxDepth {
 		return nil, d.errorf(n, "the aliases are circular, or expand to too many values")
@@ -32,13 +33,16 @@ func (d *decoder) enter(n *yaml.Node, depth int) (*yaml.Node, error) {
 	if n.Kind == yaml.AliasNode {
 		n = n.Alias
 	}
+	if d.text += len(n.Value); d.text > maxText {
+		return nil, d.errorf(n, "with its aliases expanded, the file is over the limit of %d MiB", maxText>>20)
+	}
 	if n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str" {
 		return nil, d.errorf(n, "YAML takes %q for a tag; put the value in quotes", n.Tag)
 	}
 	return n, nil
 }
 
-// value decodes n into out. What names it in errors.
+// value decodes n into out. Errors call it what, such as `"name"` or "the file".
 func (d *decoder) value(n *yaml.Node, out reflect.Value, what string, depth int) error {
 	n, err := d.enter(n, depth)
 	if err != nil {

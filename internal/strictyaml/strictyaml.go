@@ -27,9 +27,10 @@ import (
 // MaxSize is the largest file that is read, in bytes.
 const MaxSize = 4 << 20
 
-// maxValues bounds what aliases may expand to, and maxDepth ends a circular one.
+// maxValues and maxText bound what aliases may expand to, and maxDepth ends a circular one.
 const (
 	maxValues = 1 << 20
+	maxText   = 16 << 20
 	maxDepth  = 64
 )
 

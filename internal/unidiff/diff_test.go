@@ -189,8 +189,7 @@ func FuzzParseDiff(f *testing.F) {
 func FuzzFormat(f *testing.F) {
 	f.Add("a\nb\n", "a\nc")
 	f.Fuzz(func(t *testing.T, before, after string) {
-		// A patched file keeps its own line ends, so a mix of them does not come back.
-		if before == after || strings.Contains(before+after, "\r") {
+		if before == after {
 			return
 		}
 		if got, result := actiontest.Run(t, mustParse(t, formatEdit(before, after)), oneFile(before)); string(got["m.py"].Data) != after {

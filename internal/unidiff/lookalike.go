@@ -30,7 +30,7 @@ func (m *matcher) doubt(i int, places []place) *failure {
 	}
 	if p.side != m.goal {
 		distance := max(p.start-expected, expected-p.start)
-		if distance == 0 {
+		if distance == 0 || h.atTop && p.start == len(h.lead) || h.atBottom && p.end == len(m.lines) {
 			return nil
 		}
 		lo, hi = max(lo, expected-distance), min(hi, expected+distance+len(h.core[p.side]))
@@ -95,18 +95,21 @@ func (m *matcher) lookalike(i int, p place, lo, hi int) int {
 		return -1
 	}
 	h, from := &m.hunks[i], m.goal.other()
-	// Exact matches are accounted for: p itself, and code that has the fix.
-	accounted := make([]bool, hi-lo)
+	// Ruled out are p itself, other code that has the fix, and all outside the def or class that the heading names.
+	ruledOut := make([]bool, hi-lo)
 	next := lo
 	matches := append(m.search(h, m.goal, 0, lo, hi), p)
 	slices.SortFunc(matches, func(a, b place) int { return startsAt(a, b.start) })
 	for _, q := range matches {
 		for next = max(next, q.start-len(h.lead)); next < min(q.end+len(h.trail), hi); next++ {
-			accounted[next-lo] = true
+			ruledOut[next-lo] = true
 		}
 	}
+	for n := lo; n < hi && h.heading.encloses; n++ {
+		ruledOut[n-lo] = ruledOut[n-lo] || !m.underHeading(i, oldSide, n+1)
+	}
 	text := func(n int) string {
-		if n < lo || n >= hi || accounted[n-lo] {
+		if n < lo || n >= hi || ruledOut[n-lo] {
 			return ""
 		}
 		return strings.TrimSpace(m.lines[n])
@@ -134,15 +137,9 @@ func (m *matcher) lookalike(i int, p place, lo, hi int) int {
 			alike = alike || 2*unpatched.found > unpatched.total || removed.whole() && removed.total >= maxWeight/2
 		}
 		fixed := added.whole() && !removed.whole()
-		if alike && !fixed && unpatched.found > bestFound && unpatched.seen[text(n)] > 0 && text(n) != "" && m.couldHold(i, n) {
+		if alike && !fixed && unpatched.found > bestFound && unpatched.seen[text(n)] > 0 && text(n) != "" {
 			best, bestFound = n, unpatched.found
 		}
 	}
 	return best
-}
-
-// couldHold reports whether hunk i's heading allows code that ends at a line to be what the hunk was made for.
-func (m *matcher) couldHold(i, last int) bool {
-	h := &m.hunks[i]
-	return !h.heading.encloses || m.underHeading(i, oldSide, last) || m.underHeading(i, oldSide, last-len(h.trail))
 }

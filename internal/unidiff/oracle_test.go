@@ -116,6 +116,29 @@ func TestFormatDiffIsAcceptedEverywhere(t *testing.T) {
 		"no end": "c\nb", "gains end": "a\n", "loses end": "a", "latin": "\xe8\n", "dashes": "++ b\n",
 		"dir/ö \"q\"\t\\": "b\n", "same": "a\n",
 	}, "mode only", "new")
+	diff := formatTrees(before, after)
+	checkDiff(t, diff, before, after)
+	for _, applier := range appliers {
+		dir := writeTree(t, t.TempDir(), before)
+		if out, err := tool(t, dir, diff, applier...); err != nil {
+			t.Fatalf("%s: %v\n%s", applier[0], err, out)
+		}
+		actiontest.EqualTrees(t, readTree(t, dir), after, nil)
+	}
+}
+
+func TestFormatWritesBinaryPatchesWhereTextWouldNotDo(t *testing.T) {
+	before := treeOf(map[string]string{"gone": "\x00", "edit": "\x00a", "to text": "\x00", "emptied": "\x00", "mixed ends": "a\nb\n", "run": "\x00"})
+	after := treeOf(map[string]string{"new": strings.Repeat("\x00\xff", 999), "edit": "\x00b", "to text": "a\n", "emptied": "", "mixed ends": "a\nc\r\nd\nb\n", "run": "\x00\x01"}, "new", "run")
+	diff := formatTrees(before, after)
+	checkDiff(t, diff, before, after)
+	dir := writeTree(t, t.TempDir(), before)
+	_, err := tool(t, dir, diff, "git", "apply")
+	must(t, err)
+	actiontest.EqualTrees(t, readTree(t, dir), after, nil)
+}
+
+func formatTrees(before, after fstest.MapFS) string {
 	names := maps.Clone(before)
 	maps.Copy(names, after)
 	var diff strings.Builder
@@ -124,14 +147,7 @@ func TestFormatDiffIsAcceptedEverywhere(t *testing.T) {
 		to, _ := action.ReadFile(after, name)
 		diff.WriteString(Format(name, from, to))
 	}
-	checkDiff(t, diff.String(), before, after)
-	for _, applier := range appliers {
-		dir := writeTree(t, t.TempDir(), before)
-		if out, err := tool(t, dir, diff.String(), applier...); err != nil {
-			t.Fatalf("%s: %v\n%s", applier[0], err, out)
-		}
-		actiontest.EqualTrees(t, readTree(t, dir), after, nil)
-	}
+	return diff.String()
 }
 
 func TestReadsWhatGitWrites(t *testing.T) {
