@@ -85,6 +85,7 @@ var cases = map[string]patchCase{
 	"set by a decorator": {base: files{
 		"a.py": "import sys\ndef export(c): setattr(sys.modules[c.__module__], c.__name__.upper(), c)\n", "limits.py": "from .a import export\n@export\nclass retries: pass\n",
 	}, patch: m(wantsRetries)},
+	"directory with a dot":  {patch: files{"v1.2/a.py": "from .b import X\n", "v1.2/b.py": "X = 1\n"}, unseen: true},
 	"other package":         {patch: m("import elsewhere\nfrom os import nothing\n"), unseen: true},
 	"extension module":      {base: files{"limits.py": "", "limits.cpython-312-x86_64-linux-gnu.so": ""}, patch: m(wantsRetries + "import p.limits.sub\n"), unseen: true},
 	"bare bytecode":         {base: with("limits.pyc", ""), patch: m(wantsRetries), unseen: true},

@@ -30,7 +30,7 @@ func resolve(top topLevel, file string, r reference) (module string, ok bool) {
 // lacks reports what the tree certainly lacks of one import in a file.
 func (t *tree) lacks(top topLevel, file string, imp statement) (gap, bool) {
 	target, ok := resolve(top, file, imp.from)
-	if !ok {
+	if !ok || strings.Contains(top.spell(target), ".") { // a directory such as "v1.2" is imported only by tricks
 		return gap{}, false
 	}
 	// Python imports each package on the way, and any of them may take over from there.

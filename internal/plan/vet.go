@@ -4,9 +4,12 @@ import (
 	"context"
 	"io/fs"
 	"path"
+	"slices"
+	"strings"
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/action"
+	"github.com/layerpatch/layerpatch/internal/imports"
 	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/pytoken"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
@@ -105,6 +108,32 @@ func (pl *planner) vetSyntax(name string, edit change.Change) error {
 }
 
 // vetAll makes conflicts of what shows only after the last rule, since a later patch of a series may mend it.
-func (pl *planner) vetAll(context.Context) error {
-	return nil
+// That is the imports that the rules break. Prebuilt files, such as a wheel's, are their publisher's to test.
+func (pl *planner) vetAll(ctx context.Context) error {
+	var changed []string
+	for name, about := range pl.edited {
+		if !about.prebuilt && about.outcome >= 0 {
+			changed = append(changed, name)
+		}
+	}
+	if len(changed) == 0 {
+		return nil
+	}
+	slices.Sort(changed)
+	survey, err := pl.survey(ctx)
+	if err != nil {
+		return err
+	}
+	problems, err := imports.Check(ctx, pl.FS, pl.files, changed, survey.SiteOf)
+	details := map[int][]string{}
+	for _, p := range problems {
+		at := pl.edited[p.Changed].outcome
+		details[at] = append(details[at], p.Detail)
+	}
+	for at, lines := range details {
+		const advice = "If the patch depends on another commit, add that commit's diff too."
+		o := &pl.plan.Outcomes[at]
+		o.Outcome, o.Detail = action.Conflict, strings.Join(append(lines, advice), "\n")
+	}
+	return err
 }
