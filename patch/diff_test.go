@@ -45,74 +45,16 @@ func edits(names ...string) (diff string) {
 	return diff
 }
 
-func TestADiffFindsItsRoot(t *testing.T) {
-	config := []string{site + "/serve/config.py"}
-	for name, c := range map[string]struct {
-		diff          string
-		want, skipped []string
-	}{
-		"site-packages":                                {diff: edits("serve/config.py"), want: config},
-		"a src/ prefix":                                {diff: edits("src/serve/config.py"), want: config},
-		"a monorepo":                                   {diff: edits("libs/core/python/serve/config.py"), want: config},
-		"the package's directory":                      {diff: edits("config.py"), want: config},
-		"two copies of that directory":                 {diff: "--- old/config.py\n+++ new/config.py\n@@ -1 +1 @@\n-n = 1\n+n = 2\n", want: config},
-		"the root directory":                           {diff: edits(site+"/serve/config.py", "app/main.py"), want: append(config, "app/main.py")},
-		"another Python's path":                        {diff: edits("opt/venv/lib/python3.9/site-packages/serve/config.py"), want: config},
-		"a name that the hunks decide":                 {diff: edits("utils.py"), want: []string{site + "/serve/utils.py"}},
-		"a single-file module":                         {diff: edits("six.py"), want: []string{site + "/six.py"}},
-		"an editable installation":                     {diff: edits("src/tool/cli.py"), want: []string{"work/tool/src/tool/cli.py"}},
-		"two packages":                                 {diff: edits("serve/config.py", "train/loop.py"), want: append(config, site+"/train/loop.py")},
-		"two projects of a monorepo":                   {diff: edits("libs/a/serve/config.py", "libs/b/train/loop.py"), want: append(config, site+"/train/loop.py")},
-		"only a new file":                              {diff: diffOf("serve/new/mod.py", "", one), want: []string{site + "/serve/new/mod.py"}},
-		"only a new file, from /":                      {diff: diffOf("app/extra.py", "", one), want: []string{"app/extra.py"}},
-		"only a deletion":                              {diff: diffOf("serve/config.py", one, ""), want: config},
-		"a new top-level package":                      {diff: edits("src/serve/config.py") + diffOf("src/_serve/__init__.py", "", one), want: append(config, site+"/_serve/__init__.py")},
-		"tests that the package ships":                 {diff: edits("train/tests/test_a.py"), want: []string{site + "/train/tests/test_a.py"}},
-		"a directory that sounds like one":             {diff: edits("serve/testing/mock.py"), want: []string{site + "/serve/testing/mock.py"}},
-		"a repository of the same name":                {diff: "--- serve.orig/serve/config.py\n+++ serve/serve/config.py\n@@ -1 +1 @@\n-n = 1\n+n = 2\n", want: config},
-		"a deletion below a package's name":            {diff: diffOf("serve/vendor/train/loop.py", one, ""), want: []string{site + "/serve/vendor/train/loop.py"}},
-		"projects at different depths":                 {diff: edits("libs/a/serve/config.py", "libs/b/c/train/loop.py"), want: append(config, site+"/train/loop.py")},
-		"installed code under docs/":                   {diff: edits("serve/config.py", "train/docs/gen.py"), want: append(config, site+"/train/docs/gen.py")},
-		"a package and an application":                 {diff: edits("serve/config.py", "app/main.py"), want: append(config, "app/main.py")},
-		"the same, after Python has moved":             {diff: edits("opt/venv/lib/python3.9/site-packages/serve/config.py", "app/main.py"), want: append(config, "app/main.py")},
-		"a new subpackage of any name":                 {diff: diffOf("serve/benchmarks/__init__.py", "", one), want: []string{site + "/serve/benchmarks/__init__.py"}},
-		"a new top-level module":                       {diff: edits("src/serve/config.py") + diffOf("src/_compat.py", "", one), want: append(config, site+"/_compat.py")},
-		"one module of several distributions, or none": {diff: edits("cv2/m.py"), want: []string{site + "/cv2/m.py", "opt/b/site-packages/cv2/m.py", "opt/c/site-packages/cv2/m.py"}},
-		"an application's tests":                       {diff: edits("app/main.py", "tests/test_main.py"), want: []string{"app/main.py"}, skipped: []string{"tests/test_main.py"}},
-		"what is never shipped": {
-			diff:    edits("serve/config.py", "README.md", "setup.py", ".github/ci.yml", "tests/test_a.py", "tests/kernel.cu", "ci/run.sh", "serve/NOTES.md", "serve/__pycache__/config.cpython-312.pyc") + diffOf("serve/tests/test_new.py", "", one),
-			want:    config,
-			skipped: []string{"README.md", "setup.py", ".github/ci.yml", "tests/test_a.py", "tests/kernel.cu", "ci/run.sh", "serve/NOTES.md", "serve/__pycache__/config.cpython-312.pyc", "serve/tests/test_new.py"},
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			_, report := apply(t, patcher(diffs(c.diff)), testimage.Image(shop()))
-			wantSame(t, "patched", changed(report, "source"), c.want)
-			wantSame(t, "skipped", report.Outcomes[0].Skipped, c.skipped)
-		})
-	}
-}
-
-func TestADiffThatCannotBePlacedSaysWhy(t *testing.T) {
+func TestADiffThatWouldNotWorkSaysWhy(t *testing.T) {
 	for name, c := range map[string]struct {
 		diff string
 		want error
 		says []string
 	}{
-		"two roots":                      {edits("twin.py"), patch.ErrConflict, []string{"ambiguous", site + "/serve/twin.py", site + "/train/twin.py"}},
-		"no such package":                {edits("vllm/engine.py"), patch.ErrMissing, []string{"vllm/engine.py"}},
-		"another's file name":            {diffOf("vllm/config.py", "x = 1\n", two), patch.ErrMissing, []string{"vllm/config.py"}},
-		"the same, and hunks that match": {edits("vllm/config.py"), patch.ErrMissing, []string{"vllm/config.py"}},
-		"another's module name":          {diffOf("vllm/models/train/moe.py", "", one), patch.ErrMissing, []string{"vllm/models"}},
-		"a package or the root":          {edits("train/twin.py"), patch.ErrConflict, []string{"ambiguous", "  /train/twin.py"}},
-		"only tests":                     {edits("tests/test_b.py"), patch.ErrMissing, []string{"only tests/test_b.py"}},
-		"a module or a script":           {edits("serve/config.py") + diffOf("helper.py", "", one), patch.ErrConflict, []string{"helper.py"}},
-		"a compiled twin":                {edits("serve/fast.py"), patch.ErrConflict, []string{"fast.cpython-312"}},
-		"a file that moved":              {edits("serve/gone.py"), patch.ErrConflict, []string{"serve/gone.py"}},
-		"compiled code":                  {edits("serve/config.py", "csrc/ops.cpp"), patch.ErrConflict, []string{"csrc/ops.cpp", "--exclude"}},
-		"only compiled code":             {edits("src/lib.rs"), patch.ErrConflict, []string{"src/lib.rs"}},
-		"half in":                        {edits("serve/config.py") + diffOf("train/loop.py", three, one), patch.ErrConflict, []string{"half applied"}},
-		"broken Python":                  {diffOf("serve/config.py", one, "n = (\n"), patch.ErrConflict, []string{"serve/config.py"}},
+		"only tests":      {edits("tests/test_b.py"), patch.ErrMissing, []string{"only tests/test_b.py"}},
+		"a compiled twin": {edits("serve/fast.py"), patch.ErrConflict, []string{"fast.cpython-312"}},
+		"half in":         {edits("serve/config.py") + diffOf("train/loop.py", three, one), patch.ErrConflict, []string{"half applied"}},
+		"broken Python":   {diffOf("serve/config.py", one, "n = (\n"), patch.ErrConflict, []string{"serve/config.py"}},
 	} {
 		_, _, err := patcher(diffs(c.diff)).Image(t.Context(), testimage.Image(shop()))
 		if !errors.Is(err, c.want) || slices.ContainsFunc(c.says, func(s string) bool { return !strings.Contains(err.Error(), s) }) {

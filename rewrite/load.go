@@ -23,12 +23,13 @@ const (
 	MaxSetSize  = strictyaml.MaxSize // a patch set's YAML
 )
 
-// LoadOptions are the settings of [Load]. Fuzz and Exclude apply to every diff,
+// LoadOptions are the settings of [Load]. Fuzz, Exclude and JIT apply to every diff,
 // also in a patch set, where a rule's own fuzz wins and its globs are added.
 type LoadOptions struct {
 	Stdin   io.Reader // what "-" reads
 	Fuzz    int       // see [Diff.WithFuzz]
 	Exclude []string  // see [Diff.Excludes]
+	JIT     []string  // see [Diff.WithJIT]
 	Dir     string    // the base of a relative source; by default the working directory
 }
 
@@ -167,6 +168,9 @@ func (l *loader) diffSet(name string, data []byte) (*Set, error) {
 		return nil, fmt.Errorf("the fuzz is %d, but cannot be negative", l.opts.Fuzz)
 	}
 	if d, err = d.WithFuzz(l.opts.Fuzz).excluding(l.opts.Exclude); err != nil {
+		return nil, err
+	}
+	if d, err = d.WithJIT(l.opts.JIT...); err != nil {
 		return nil, err
 	}
 	return &Set{Name: stem(name), Rules: []Rule{{Name: stem(name), Reason: d.diff.Subject(), Action: d}}}, nil

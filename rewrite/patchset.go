@@ -33,6 +33,7 @@ type (
 		Diff     string       `yaml:"diff"`
 		Fuzz     int          `yaml:"fuzz"`
 		Exclude  []string     `yaml:"exclude"`
+		JIT      []string     `yaml:"jit"`
 		Replace  *replaceYAML `yaml:"replace"`
 		Add      *addYAML     `yaml:"add"`
 		Delete   string       `yaml:"delete"`
@@ -148,7 +149,7 @@ func (l *loader) buildAction(r ruleYAML, dir string) (Action, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range []string{"fuzz", "exclude"} {
+	for _, key := range []string{"fuzz", "exclude", "jit"} {
 		if r.Has(key) && action != "diff" {
 			return nil, r.Errorf(key, `%q goes only with "diff"`, key)
 		}
@@ -181,6 +182,9 @@ func (l *loader) buildDiff(r ruleYAML, dir string) (Action, error) {
 		return nil, r.Errorf("fuzz", "the fuzz cannot be negative")
 	case r.Has("fuzz"):
 		d = d.WithFuzz(r.Fuzz)
+	}
+	if d, err = d.WithJIT(r.JIT...); err != nil {
+		return nil, r.Errorf("jit", "%w", err)
 	}
 	return d, nil
 }

@@ -19,8 +19,8 @@ import (
 
 // patchFlags say what to patch.
 type patchFlags struct {
-	sources, skip, exclude, platforms []string
-	fuzz                              int
+	sources, skip, exclude, jit, platforms []string
+	fuzz                                   int
 }
 
 func (f *patchFlags) register(cmd *cobra.Command) {
@@ -28,6 +28,7 @@ func (f *patchFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.sources, "patch", "p", nil, "apply `SET`: torch, a diff, - for one on stdin, a directory of diffs or a YAML patch set; repeatable (default torch)")
 	flags.StringSliceVar(&f.skip, "skip", nil, "turn off `RULE`; repeatable")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave the files that match `GLOB` out of diffs; repeatable")
+	flags.StringArrayVar(&f.jit, "jit", nil, "patch the installed kernel sources that match `GLOB`, since they are compiled at run time; repeatable")
 	flags.IntVar(&f.fuzz, "fuzz", 0, "let a hunk match without `N` of its outer context lines")
 	f.registerPlatform(cmd)
 	complete(cmd, "skip", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
@@ -60,7 +61,7 @@ func (f *patchFlags) sets(stdin io.Reader) ([]*rewrite.Set, error) {
 	}
 	var sets []*rewrite.Set
 	for _, source := range f.sources {
-		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude})
+		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude, JIT: f.jit})
 		if err != nil {
 			return nil, usageError{err}
 		}

@@ -207,13 +207,18 @@ func (s *Survey) All() ([]*Installation, error) {
 	s.all, s.holders = all, map[string][]*Installation{}
 	for _, in := range all {
 		for _, m := range in.Modules {
-			s.holders[m.Name] = append(s.holders[m.Name], in)
+			for name := m.Name; name != "."; name = path.Dir(name) {
+				if holders := s.holders[name]; len(holders) == 0 || holders[len(holders)-1] != in {
+					s.holders[name] = append(holders, in)
+				}
+			}
 		}
 	}
 	return all, nil
 }
 
-// Holders returns the installations that have a top-level module, such as "torch", "six.py" or "google/protobuf".
+// Holders returns the installations that have a top-level module, such as "torch", "six.py" or "google/protobuf",
+// or that have one in a namespace, such as "google".
 func (s *Survey) Holders(module string) ([]*Installation, error) {
 	_, err := s.All()
 	return s.holders[module], err
@@ -227,7 +232,7 @@ func (s *Survey) Owner(name string) (*Installation, error) {
 	}
 	for module, _ := rootpath.Below(site, name); module != "."; module = path.Dir(module) {
 		holders, err := s.Holders(module)
-		if i := slices.IndexFunc(holders, func(in *Installation) bool { return in.Root() == site }); err != nil {
+		if i := slices.IndexFunc(holders, func(in *Installation) bool { return in.Root() == site && in.Holds(module) }); err != nil {
 			return nil, err
 		} else if i >= 0 {
 			return holders[i], nil

@@ -27,6 +27,9 @@ func (d *Diff) Index() *Index {
 	return x
 }
 
+// Reverse returns the index of the diff that takes this one back out.
+func (x *Index) Reverse() *Index { return &Index{x.diff.Reverse().(*Diff), x.changes} }
+
 // Select is [Diff.Map] for the paths in a map. All others are left out.
 func (x *Index) Select(moves map[string]string) *Diff {
 	var chosen []int
