@@ -10,6 +10,7 @@ debian=(
 )
 conda=(actionlint=1.7.12 cosign=3.0.4 crane=0.21.6 golangci-lint=2.12.2 goreleaser=2.11.2 syft=1.44.0 uv=0.12.21)
 regclient=v0.12.0
+olareg=v0.3.0
 bin=/usr/local/bin
 conda_prefix=/opt/layerpatch-tools
 
@@ -47,3 +48,5 @@ fi
 for program in regctl regsync; do
 	have "$program" || GOBIN=$bin go install "github.com/regclient/regclient/cmd/$program@$regclient"
 done
+have olareg || GOBIN=$bin go install "github.com/olareg/olareg/cmd/olareg@$olareg"
+have distribution3 || GOBIN=$bin go -C "$(dirname "$0")/distribution3" install .

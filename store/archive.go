@@ -12,6 +12,8 @@ import (
 	"path"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
+
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/term"
 )
@@ -87,10 +89,7 @@ func spoolArchive(ctx context.Context, src io.Reader) (*tarTree, error) {
 	if os.Remove(f.Name()) != nil { // Windows cannot unlink an open file
 		tree.close = func() error { return errors.Join(f.Close(), os.Remove(f.Name())) }
 	}
-	err = untilCanceled(ctx, func() (err error) {
-		tree.entries, err = spoolTo(ctx, f, src)
-		return err
-	})
+	tree.entries, err = interruptible.Call(ctx, func() (map[string]tarEntry, error) { return spoolTo(ctx, f, src) })
 	if err != nil {
 		_ = tree.Close()
 		return nil, err
@@ -107,7 +106,7 @@ func spoolTo(ctx context.Context, f *os.File, src io.Reader) (map[string]tarEntr
 			return nil, err
 		}
 	}
-	limited := &io.LimitedReader{R: cancelReader{ctx, src}, N: maxSpoolSize}
+	limited := &io.LimitedReader{R: interruptible.Reader(ctx, src), N: maxSpoolSize}
 	spool := &spoolWriter{Writer: bufio.NewWriterSize(f, 256<<10)}
 	entries, err := indexTar(ctx, io.TeeReader(limited, spool), spool)
 	if err == nil {

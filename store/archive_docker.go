@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 )
@@ -111,6 +113,10 @@ func (d dockerImporter) manifest(ctx context.Context, item dockerItem) (v1.Descr
 			if source.MediaType == types.DockerForeignLayer {
 				layers[i].MediaType = types.OCIRestrictedLayer
 			}
+			// docker save writes the plain tar, which is then the only copy at hand, and has another digest.
+			if held, err := d.layer(ctx, item.Layers[i], diffID); err == nil && held.Digest != source.Digest {
+				layers[i] = held
+			}
 		} else if layers[i], err = d.layer(ctx, item.Layers[i], diffID); err != nil {
 			return v1.Descriptor{}, err
 		}
@@ -169,7 +175,7 @@ func (d dockerImporter) hash(ctx context.Context, f treeFile) (v1.Hash, error) {
 	if ok {
 		return digest, nil
 	}
-	digest, _, err := v1.SHA256(cancelReader{ctx, f})
+	digest, _, err := v1.SHA256(interruptible.Reader(ctx, f))
 	d.digests[offset] = digest
 	return digest, err
 }

@@ -7,6 +7,8 @@ import (
 	"io"
 	"slices"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
@@ -107,7 +109,7 @@ func (w *archiveWriter) stagePlain(ctx context.Context, layer v1.Descriptor, dif
 	plain := v1.Descriptor{MediaType: types.OCIUncompressedLayer, Digest: diffID}
 	// A tar header needs the size, which only a first pass can tell.
 	err := w.decompress(layer, func(r io.Reader) (err error) {
-		plain.Size, err = io.Copy(io.Discard, cancelReader{ctx, io.LimitReader(r, maxSpoolSize)})
+		plain.Size, err = io.Copy(io.Discard, interruptible.Reader(ctx, io.LimitReader(r, maxSpoolSize)))
 		if plain.Size == maxSpoolSize {
 			return fmt.Errorf("over the limit of %d GiB", maxSpoolSize>>30)
 		}

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
 )
@@ -120,7 +122,7 @@ func (w *archiveWriter) publish(ctx context.Context, desc v1.Descriptor, raw []b
 		if err != nil {
 			return err
 		}
-		return untilCanceled(ctx, func() error { return plan.writeTo(ctx, w.stdout) })
+		return interruptible.Run(ctx, func() error { return plan.writeTo(ctx, w.stdout) })
 	}
 	dir := filepath.Dir(w.path)
 	return inDirectory(dir, func() error {

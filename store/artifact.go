@@ -10,7 +10,23 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/layerpatch/layerpatch/internal/manifest"
 )
+
+// An Artifact is what a tag points at: a v1.Image or a v1.ImageIndex.
+type Artifact = manifest.Artifact
+
+// AsOCI returns an image or index with OCI media types in place of Docker's, for
+// registries and tools that take no others. Only manifests change: layers and
+// configs keep their digests. An artifact without Docker types is returned as it is.
+func AsOCI(a Artifact) (Artifact, error) {
+	converted, err := manifest.ToOCI(a)
+	if converted == nil {
+		return a, err
+	}
+	return converted, nil
+}
 
 // A view presents a source as go-containerregistry's types.
 type view struct {
@@ -23,6 +39,35 @@ func (v view) artifact(n node) Artifact {
 		return &sourceIndex{v, n}
 	}
 	return v.image(n)
+}
+
+// wholeSource returns the source whose top manifest a is, or nil if a is a part of one or was made here.
+func wholeSource(a Artifact) *Source {
+	switch a := a.(type) {
+	case *sourceImage:
+		return a.sourceOf(a.node)
+	case *sourceIndex:
+		return a.sourceOf(a.node)
+	}
+	return nil
+}
+
+func (v view) sourceOf(n node) *Source {
+	if n.desc.Digest != v.source.Digest() {
+		return nil
+	}
+	return v.source
+}
+
+// otherEntry returns an entry of an index that is neither an image nor an index.
+func otherEntry(index v1.ImageIndex, digest v1.Hash) (v1.Layer, error) {
+	layers, ok := index.(interface {
+		Layer(v1.Hash) (v1.Layer, error)
+	})
+	if !ok {
+		return nil, errors.New("an index with entries of other types needs a Layer method")
+	}
+	return layers.Layer(digest)
 }
 
 func (n node) Digest() (v1.Hash, error)            { return n.desc.Digest, nil }

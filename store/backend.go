@@ -18,8 +18,6 @@ type reader interface {
 	// blob streams a blob from offset on. The caller verifies it: a scan and a
 	// destination each hash what they get, and to hash it here would do so twice.
 	blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error)
-	// attachments names the artifacts that refer to a manifest, as far as that is easy to tell.
-	attachments(ctx context.Context, digest v1.Hash) []string
 	io.Closer
 }
 

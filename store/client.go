@@ -35,10 +35,7 @@ type Client struct {
 
 // New returns a client. It makes no request.
 func New(opts Options) (*Client, error) {
-	keys, err := access.New(access.Options{
-		Insecure: opts.Insecure, AuthFile: opts.AuthFile, Creds: opts.Creds,
-		CAFile: opts.CAFile, CertFile: opts.CertFile, KeyFile: opts.KeyFile, CertDir: opts.CertDir,
-	})
+	keys, err := access.New(opts.Access)
 	if err != nil {
 		return nil, err
 	}
@@ -49,25 +46,13 @@ func New(opts Options) (*Client, error) {
 	return &Client{
 		opts: opts,
 		registries: reghttp.New(reghttp.Options{
-			Keychain: keys.Keychain(), TLS: keys.TLS, Advice: opts.advice, Insecure: opts.Insecure,
+			Access: keys, Insecure: opts.Insecure,
 			UserAgent: cmp.Or(opts.UserAgent, "layerpatch"), StallTimeout: max(opts.StallTimeout, 0),
 		}),
 		jobs:         semaphore.NewWeighted(jobs),
 		smallUploads: semaphore.NewWeighted(smallUploads),
 		ledger:       newLedger(),
 	}, nil
-}
-
-// advice says where the credentials that a registry refused came from.
-func (o Options) advice(repo name.Repository) string {
-	const check = "check the repository's name and "
-	switch {
-	case o.Creds != "":
-		return check + "the user and password that were given"
-	case o.AuthFile != "":
-		return fmt.Sprintf(check+"the entry for %s in %s", repo.RegistryStr(), o.AuthFile)
-	}
-	return fmt.Sprintf(check+"your login to %s (docker login, podman login, REGISTRY_AUTH_FILE or the cloud's credentials)", repo.RegistryStr())
 }
 
 // Head returns the digest that an image in a registry has now, or fails with

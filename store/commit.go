@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
@@ -20,6 +21,9 @@ const fanOut = 16
 
 // Commit stores an artifact: blobs, then the manifests below it, and the tags last.
 // It returns NAME@DIGEST, followed by NAME:TAG@DIGEST for each tag.
+//
+// If the artifact is a source's own, unchanged, and goes from one registry or repository
+// to another, its signatures go with it: see [Client.CopyAttachments].
 func (d *Destination) Commit(ctx context.Context, a Artifact) ([]string, error) {
 	d.endReading()
 	ctx, cancel := context.WithCancel(ctx)
@@ -34,9 +38,9 @@ func (d *Destination) Commit(ctx context.Context, a Artifact) ([]string, error) 
 	if want, pinned := d.ref.identifier(); pinned && want != digest.String() {
 		return nil, fmt.Errorf("%s: the result has another digest, %s", d.ref, digest)
 	}
-	err = (&commit{Destination: d}).run(ctx, a, top)
+	err = (&commit{Destination: d, signed: wholeSource(a)}).run(ctx, a, top)
 	if reghttp.IsIncomplete(err) { // a garbage collector has taken what we believed to be there
-		err = (&commit{Destination: d, trust: trustNothing}).run(ctx, a, top)
+		err = (&commit{Destination: d, signed: wholeSource(a), trust: trustNothing}).run(ctx, a, top)
 	}
 	if err != nil {
 		return nil, err
@@ -69,6 +73,7 @@ func nodeOf(a Artifact) (node, error) {
 // A commit is one walk over an artifact.
 type commit struct {
 	*Destination
+	signed   *Source // whose attachments are copied too, or nil
 	trust    trust
 	children sync.Map // v1.Hash to func() error, since an index may list one manifest many times
 }
@@ -88,7 +93,15 @@ func (c *commit) run(ctx context.Context, a Artifact, top node) error {
 			return nil
 		})
 	})
+	var attached []*attachments
+	group.Go(func() (err error) {
+		attached, err = c.attachmentsToCopy(groupCtx, c.signed)
+		return err
+	})
 	if err := group.Wait(); err != nil {
+		return err
+	}
+	if err := c.putAttachments(ctx, top, attached); err != nil {
 		return err
 	}
 	tags := slices.DeleteFunc(slices.Clone(c.tags), func(tag string) bool {
@@ -98,7 +111,30 @@ func (c *commit) run(ctx context.Context, a Artifact, top node) error {
 	if len(tags) == 0 && len(c.tags) > 0 {
 		return nil
 	}
-	return c.writer.publish(ctx, top.desc, top.raw, tags, c.guard(top.desc.Digest))
+	return top.explain(c.writer.publish(ctx, top.desc, top.raw, tags, c.guard(top.desc.Digest)))
+}
+
+// putAttachments comes before the tags move, so that no tag is ever without its signatures.
+func (c *commit) putAttachments(ctx context.Context, top node, attached []*attachments) error {
+	if len(attached) == 0 {
+		return nil
+	}
+	// The subject goes first, since GitLab refuses a referrer whose subject it lacks.
+	if !c.writer.hasManifest(ctx, top.desc.Digest.String(), top.desc.Digest) {
+		if err := c.writer.putManifest(ctx, top.desc, top.raw); err != nil {
+			return top.explain(err)
+		}
+	}
+	return forEach(ctx, attached, attachmentCopier{from: c.signed.client, to: c.client, repo: c.ref.Name.Context(), depth: 1}.copy)
+}
+
+// explain names a manifest's foreign layer in a registry's refusal of that manifest.
+// Distribution, for one, answers only "500 Internal Server Error".
+func (n node) explain(err error) error {
+	if i := slices.IndexFunc(n.links.Layers, isForeign); i >= 0 && reghttp.IsAnswer(err) && !errors.Is(err, ErrDenied) {
+		return fmt.Errorf("%w; the image has the %s, and the registry may be set to refuse those", err, foreignName(n.links.Layers[i]))
+	}
+	return err
 }
 
 // putContents stores all that a manifest refers to.
@@ -111,14 +147,14 @@ func (c *commit) putContents(ctx context.Context, a Artifact, n node) error {
 		})
 	case v1.Image:
 		return forEach(ctx, n.links.blobs(), func(ctx context.Context, desc v1.Descriptor) error {
-			if isForeign(desc) {
+			if isForeign(desc) && !c.ref.holdsForeignLayers() {
 				return nil
 			}
 			blob, err := blobOf(a, n, desc)
 			if err != nil {
 				return err
 			}
-			return c.store(ctx, blob, c.trust)
+			return aboutLayer(desc, c.store(ctx, blob, c.trust))
 		})
 	}
 	return fmt.Errorf("%s is neither an image nor an index", n.desc.Digest)
@@ -136,18 +172,11 @@ func blobOf(img v1.Image, n node, desc v1.Descriptor) (payload, error) {
 }
 
 func (c *commit) putChild(ctx context.Context, index v1.ImageIndex, desc v1.Descriptor) error {
-	var child Artifact
-	var err error
-	switch {
-	case desc.MediaType.IsIndex():
-		child, err = index.ImageIndex(desc.Digest)
-	case desc.MediaType.IsImage():
-		child, err = index.Image(desc.Digest)
-	default:
-		return c.putOther(ctx, index, desc)
-	}
+	child, err := manifest.Child(index, desc)
 	if err != nil {
 		return err
+	} else if child == nil {
+		return c.putOther(ctx, index, desc)
 	}
 	return c.putManifest(ctx, child, desc)
 }
@@ -157,13 +186,7 @@ func (c *commit) putOther(ctx context.Context, index v1.ImageIndex, desc v1.Desc
 	if isForeign(desc) {
 		return nil
 	}
-	layers, ok := index.(interface {
-		Layer(v1.Hash) (v1.Layer, error)
-	})
-	if !ok {
-		return errors.New("an index with entries of other types needs a Layer method")
-	}
-	layer, err := layers.Layer(desc.Digest)
+	layer, err := otherEntry(index, desc.Digest)
 	if err != nil {
 		return err
 	}
@@ -193,7 +216,7 @@ func (c *commit) putManifest(ctx context.Context, a Artifact, desc v1.Descriptor
 	if err := c.putContents(ctx, a, n); err != nil {
 		return err
 	}
-	return c.writer.putManifest(ctx, n.desc, n.raw)
+	return n.explain(c.writer.putManifest(ctx, n.desc, n.raw))
 }
 
 // forEach calls f for several items at once, and stops at the first error.

@@ -133,33 +133,3 @@ func blobFileName(digest v1.Hash) (string, error) {
 	}
 	return "blobs/" + checked.Algorithm + "/" + checked.Hex, nil
 }
-
-// A cancelReader stops reading once its context is done.
-type cancelReader struct {
-	ctx context.Context
-	r   io.Reader
-}
-
-func (c cancelReader) Read(p []byte) (int, error) {
-	if err := c.ctx.Err(); err != nil {
-		return 0, err
-	}
-	return c.r.Read(p)
-}
-
-// untilCanceled runs a job that can block in a call that nothing interrupts: a
-// read or write on a pipe, or an fsync. On cancellation the job is left behind,
-// to fail on the files that its caller closes.
-func untilCanceled(ctx context.Context, job func() error) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	done := make(chan error, 1)
-	go func() { done <- job() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

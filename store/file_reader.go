@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/rs/zerolog"
@@ -173,9 +175,7 @@ func (r *fileReader) blob(ctx context.Context, desc v1.Descriptor, offset int64)
 	return struct {
 		io.Reader
 		io.Closer
-	}{cancelReader{ctx, f}, f}, nil
+	}{interruptible.Reader(ctx, f), f}, nil
 }
-
-func (*fileReader) attachments(context.Context, v1.Hash) []string { return nil }
 
 func (r *fileReader) Close() error { return r.files.Close() }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
+
 	"github.com/gofrs/flock"
 )
 
@@ -102,7 +104,7 @@ func flushFile(ctx context.Context, staged, target string) error {
 	if old, err := os.Stat(target); err == nil {
 		_ = f.Chmod(old.Mode().Perm()) // not every file system has modes
 	}
-	return untilCanceled(ctx, f.Sync)
+	return interruptible.Run(ctx, f.Sync)
 }
 
 // flushDir makes the renames in a directory durable, on the systems that can.

@@ -49,9 +49,11 @@ func (l *sourceLayer) open(ctx context.Context, offset int64) (io.ReadCloser, er
 	r, err := l.content(ctx, offset)
 	if err != nil {
 		finish()
-		return nil, err
+		return nil, aboutLayer(l.desc, err)
 	}
-	r = &finishing{r, finish}
+	if r = (&finishing{r, finish}); isForeign(l.desc) {
+		r = foreignReader{r, l.desc}
+	}
 	if watch := l.source.client.opts.Watch; watch != nil && !l.desc.MediaType.IsConfig() {
 		r = watch(l.desc, offset, r)
 	}

@@ -7,6 +7,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/layerpatch/layerpatch/internal/access"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
@@ -27,21 +28,23 @@ const (
 	DefaultStallTimeout = reghttp.DefaultStallTimeout
 )
 
-// Options say how to reach the places where images live.
-type Options struct {
-	// Insecure allows plain HTTP and unverified TLS. Loopback needs no flag for plain HTTP.
-	Insecure bool
-	// AuthFile is a Docker or Podman credentials file to use instead of the usual ones.
-	AuthFile string
-	// Creds is USER:PASSWORD, for the registries that this client is asked to open.
-	Creds string
-	// CAFile holds certificates to trust besides the system's.
-	CAFile string
-	// CertFile and KeyFile are a client certificate.
-	CertFile, KeyFile string
-	// CertDir holds *.crt, *.cert and *.key files, as Docker's certs.d/HOST does.
-	CertDir string
+// Access gives the credentials and certificates for registries. Its zero value uses
+// the logins and certs.d directories of Docker and Podman. It has these fields:
+//
+//	Creds              "USER:PASSWORD", for every registry that the client opens
+//	AuthFile           a Docker or Podman credentials file, in place of the usual ones
+//	Keychain           an authn.Keychain for registries without a login, such as cloudauth.Keychain()
+//	CAFile             certificates to trust besides the system's
+//	CertFile, KeyFile  a client certificate
+//	CertDir            a directory of *.crt, *.cert and *.key files
+//	Insecure           true allows plain HTTP beyond loopback, and unverified TLS
+type Access = access.Options
 
+// Options say how to reach the places where images live. The zero value is ready to use.
+type Options struct {
+	Access
+
+	// UserAgent is sent to registries. The default is "layerpatch".
 	UserAgent string
 	// StallTimeout is how long a connection may be silent before it is given up for a new one.
 	StallTimeout time.Duration

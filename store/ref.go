@@ -120,6 +120,10 @@ func (r Ref) withTag(tag string) string {
 	return strings.TrimSuffix(r.Name.Context().Name()+":"+tag, ":")
 }
 
+// holdsForeignLayers reports whether a destination gets the bytes of foreign layers.
+// An archive does: it is for machines without a network, and docker load fetches nothing.
+func (r Ref) holdsForeignLayers() bool { return r.Transport != Registry && r.Transport != Layout }
+
 // samePlace reports whether two references are in one repository or file.
 func (r Ref) samePlace(other Ref) bool {
 	if r.Transport != other.Transport || r.Path == Pipe {

@@ -32,11 +32,11 @@ func (r *registry) blob(ctx context.Context, desc v1.Descriptor, offset int64) (
 }
 
 func (r *registry) current(ctx context.Context, tag string) (v1.Hash, error) {
-	return r.repo.Head(ctx, tag)
+	return r.repo.Current(ctx, tag)
 }
 
 func (r *registry) hasManifest(ctx context.Context, reference string, digest v1.Hash) bool {
-	current, err := r.current(ctx, reference)
+	current, err := r.repo.Head(ctx, reference)
 	return err == nil && current == digest
 }
 

@@ -17,7 +17,7 @@ var errRelayEnded = errors.New("the upload no longer follows the read")
 func (d *Destination) tee(l *sourceLayer, r io.ReadCloser) io.ReadCloser {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.reading.Err() != nil || l.desc.Size == 0 || isForeign(l.desc) || isManifest(l.desc.MediaType) {
+	if d.reading.Err() != nil || l.desc.Size == 0 || isForeign(l.desc) && !d.ref.holdsForeignLayers() || isManifest(l.desc.MediaType) {
 		return r
 	}
 	ctx, cancel := context.WithCancel(d.ctx)

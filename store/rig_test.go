@@ -112,7 +112,7 @@ func tempFile(tb testing.TB, content []byte) string {
 
 // options let a client in, and keep it from the logins of whoever runs the test.
 func (s *site) options() store.Options {
-	opts := store.Options{AuthFile: tempFile(s.tb, []byte("{}"))}
+	opts := store.Options{Access: store.Access{AuthFile: tempFile(s.tb, []byte("{}"))}}
 	if s.opts.TLS {
 		opts.CAFile = tempFile(s.tb, s.CA())
 	}

@@ -7,14 +7,7 @@ import (
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 )
-
-// An Artifact is a v1.Image or a v1.ImageIndex.
-type Artifact interface {
-	partial.Describable
-	RawManifest() ([]byte, error)
-}
 
 // A Source is an image or an index, opened for reading. It is safe for concurrent use.
 type Source struct {
@@ -24,6 +17,8 @@ type Source struct {
 	ref    Ref
 	reader reader
 	top    node
+	// digests are those of top and of all manifests below it.
+	digests map[v1.Hash]bool
 
 	manifests sync.Map // v1.Hash to func() (node, error)
 }
@@ -64,6 +59,7 @@ func (s *Source) resolve() error {
 	if t := s.top.desc.MediaType; !t.IsImage() && !t.IsIndex() {
 		return fmt.Errorf("%s is neither an image nor an index, but %q", s.ref, t)
 	}
+	s.digests = map[v1.Hash]bool{s.top.desc.Digest: true}
 	if err := s.measure(s.top, 1, new(extent)); err != nil {
 		return fmt.Errorf("%s: %w", s.ref, err)
 	}
@@ -94,6 +90,7 @@ func (s *Source) measure(index node, depth int, total *extent) error {
 	for _, child := range index.links.Manifests {
 		total.children++
 		if isManifest(child.MediaType) {
+			s.digests[child.Digest] = true
 			total.size += min(child.Size, MaxManifestSize)
 		}
 		switch {

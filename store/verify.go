@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
+
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
@@ -19,7 +21,7 @@ func checkContent(desc v1.Descriptor, content []byte) error {
 func copyVerified(ctx context.Context, dst io.Writer, src io.Reader, desc v1.Descriptor) error {
 	err := verify(desc, func(hasher io.Writer) (int64, error) {
 		buffer := make([]byte, min(max(desc.Size, 512), 256<<10))
-		return io.CopyBuffer(io.MultiWriter(dst, hasher), cancelReader{ctx, io.LimitReader(src, desc.Size+1)}, buffer)
+		return io.CopyBuffer(io.MultiWriter(dst, hasher), interruptible.Reader(ctx, io.LimitReader(src, desc.Size+1)), buffer)
 	})
 	if err != nil {
 		return fmt.Errorf("blob %w", err)

@@ -92,8 +92,12 @@ func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
 		return nil
 	}
 
+	digest, err := result.Digest()
+	if err != nil {
+		return err
+	}
 	var asking sync.WaitGroup
-	if a.report.Changed || s.elsewhere {
+	if digest != s.source.Digest() || !s.keepsSignatures {
 		asking.Go(func() { a.report.LeftBehind = s.source.Attachments(ctx) })
 	}
 	names, err := s.dest.Commit(ctx, result)
@@ -102,10 +106,6 @@ func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
 	}
 	for _, name := range a.report.LeftBehind {
 		a.console.Log.Warn().Str("image", name).Msg("a signature or attestation of the source is left behind")
-	}
-	digest, err := result.Digest()
-	if err != nil {
-		return err
 	}
 	a.report.Destination.Digest = digest.String()
 	a.console.Log.Info().Str("image", a.report.Destination.Name).Bool("changed", a.report.Changed).

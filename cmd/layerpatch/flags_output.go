@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,8 +14,8 @@ import (
 
 // outputFlags say where the results go.
 type outputFlags struct {
-	report, digestFile, imageRefs string
-	create                        store.CreateOptions
+	report, digestFile, imageRefs, format string
+	create                                store.CreateOptions
 }
 
 func (f *outputFlags) registerReport(cmd *cobra.Command) {
@@ -26,6 +27,8 @@ func (f *outputFlags) registerPush(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&f.create.Tags, "tag", "t", nil, "also give the result `TAG`; repeatable")
 	flags.BoolVarP(&f.create.NoClobber, "no-clobber", "n", false, "refuse to overwrite a tag")
+	flags.StringVar(&f.format, "format", "", "with `oci`, give the result OCI media types in place of Docker's (default: keep them)")
+	complete(cmd, "format", cobra.FixedCompletions([]string{"oci"}, cobra.ShellCompDirectiveNoFileComp))
 	flags.StringVar(&f.digestFile, "digestfile", "", "write the result's digest to `FILE`")
 	flags.StringVar(&f.imageRefs, "image-refs", "", "write the result's names to `FILE`, one a line")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
@@ -38,12 +41,15 @@ func (f *outputFlags) registerPush(cmd *cobra.Command) {
 
 // check finds a mistyped path now, and not after the tag has moved.
 func (f *outputFlags) check() error {
+	if f.format != "" && !strings.EqualFold(f.format, "oci") {
+		return usagef("--format can only be oci, not %q; without it an image keeps its media types", f.format)
+	}
 	return errors.Join(checkWritable(f.report), checkWritable(f.digestFile), checkWritable(f.imageRefs))
 }
 
 // namesAnImage reports whether a flag was given that makes no sense for a directory.
 func (f *outputFlags) namesAnImage() bool {
-	return f.digestFile != "" || f.imageRefs != "" || f.create.NoClobber || len(f.create.Tags) > 0
+	return f.digestFile != "" || f.imageRefs != "" || f.format != "" || f.create.NoClobber || len(f.create.Tags) > 0
 }
 
 func checkWritable(file string) error {

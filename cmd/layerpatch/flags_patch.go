@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/spf13/cobra"
 
+	"github.com/layerpatch/layerpatch/internal/interruptible"
 	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/patch"
@@ -97,19 +98,7 @@ func (a *app) options(ctx context.Context) (patch.Options, error) {
 		opts.Created = time.Unix(seconds, 0)
 	}
 	// A diff may come from a pipe, and nothing interrupts a read of one.
-	var sets []*rewrite.Set
-	loaded := make(chan error, 1)
-	go func() {
-		var err error
-		sets, err = a.patches.sets(a.stdin)
-		loaded <- err
-	}()
-	select {
-	case err = <-loaded:
-		opts.Sets = sets
-	case <-ctx.Done():
-		err = context.Cause(ctx)
-	}
+	opts.Sets, err = interruptible.Call(ctx, func() ([]*rewrite.Set, error) { return a.patches.sets(a.stdin) })
 	return opts, err
 }
 

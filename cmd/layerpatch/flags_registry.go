@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/layerpatch/layerpatch/store"
+	"github.com/layerpatch/layerpatch/store/cloudauth"
 )
 
 // registryFlags say how to reach images.
@@ -47,6 +48,7 @@ func (a *app) clients() (src, dest *store.Client, err error) {
 		opts := f.common
 		opts.AuthFile, opts.Creds = cmp.Or(as.authFile, opts.AuthFile), as.creds
 		opts.Jobs, opts.UserAgent, opts.Watch = f.jobs, "layerpatch/"+version(), a.console.Watch
+		opts.Keychain = cloudauth.Keychain()
 		opts.Stdin, opts.Stdout = a.stdin, a.stdout
 		client, err := store.New(opts)
 		if err != nil {

@@ -23,8 +23,8 @@ type subject struct {
 	artifact patch.Artifact
 	dest     *store.Destination // nil if nothing is to be pushed
 	toStdout bool
-	// elsewhere says that the destination is not the source's repository.
-	elsewhere bool
+	// keepsSignatures says that an unchanged image takes its signatures along, as it does into a registry.
+	keepsSignatures bool
 }
 
 func isDir(arg string) bool { return strings.HasPrefix(arg, "dir:") }
@@ -44,7 +44,7 @@ func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
 			return nil, usagef("dir: needs a path")
 		}
 		if a.output.namesAnImage() {
-			return nil, usagef("a dir: has no tag or digest, so --tag, --no-clobber, --digestfile and --image-refs do not go with it")
+			return nil, usagef("a dir: has no tag or digest, so --tag, --no-clobber, --format, --digestfile and --image-refs do not go with it")
 		}
 		return s, nil
 	}
@@ -65,12 +65,17 @@ func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
 		return s, nil
 	}
 	a.report.Destination.Name, s.toStdout = dstRef.String(), dstRef.Path == store.Pipe
-	s.elsewhere = srcRef.Name == nil || dstRef.Name == nil || srcRef.Name.Context() != dstRef.Name.Context()
+	s.keepsSignatures = dstRef.Transport == store.Registry
 	if s.dest, err = to.Create(ctx, dstRef, a.output.create); err != nil {
 		s.close()
 		return nil, err
 	}
-	s.artifact = s.dest.Relay(s.source)
+	if s.artifact = s.dest.Relay(s.source); a.output.format != "" {
+		if s.artifact, err = store.AsOCI(s.artifact); err != nil {
+			s.close()
+			return nil, err
+		}
+	}
 	return s, nil
 }
 

@@ -25,8 +25,11 @@ func TestExampleSignsTheResult(t *testing.T) {
 	l.env = append(l.env, "COSIGN_PASSWORD=test")
 	src, dst, key := l.push(t, fixture.Tiny()), l.ref("patched:signed"), scratch(t)+"/cosign"
 	l.tool(t, "cosign", "generate-key-pair", "--output-key-prefix", key).ok(t)
-	l.wantPatched(t, src, l.tool(t, checkout+"/examples/sign.sh", src, dst, key+".key").ok(t))
-	l.tool(t, "cosign", "verify", "--key", key+".pub", "--insecure-ignore-tlog", "--new-bundle-format=false", dst).ok(t)
+	signing := l.tool(t, checkout+"/examples/sign.sh", src, dst, key+".key")
+	if l.wantPatched(t, src, signing.ok(t)); strings.Contains(signing.stderr, "deprecated") {
+		t.Error(signing.stderr)
+	}
+	l.tool(t, "cosign", "verify", "--key", key+".pub", "--insecure-ignore-tlog", dst).ok(t)
 }
 
 func TestExampleWorkflow(t *testing.T) {

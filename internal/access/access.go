@@ -1,53 +1,64 @@
 // Package access finds what a registry asks of a client: credentials and TLS
-// settings. It knows where Docker, Podman and the clouds keep them, and nothing
+// settings. It knows where Docker and Podman keep them, and nothing
 // of images. No error or log line of its own holds a secret.
 package access
 
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 )
 
-// Options are what the user said; the environment supplies the rest.
+// Options give credentials and certificates. The zero value uses Docker's and Podman's.
 type Options struct {
-	// Insecure accepts any server certificate.
+	// Insecure allows plain HTTP and unverified TLS. Plain HTTP to loopback is always allowed.
 	Insecure bool
 	// AuthFile is a credentials file to use instead of Docker's and Podman's.
 	AuthFile string
 	// Creds is USER:PASSWORD. It is the answer for every registry that is asked about.
 	Creds string
+	// Keychain is asked about a registry for which no file has a login, as in
+	// Resolve("ghcr.io"). Its answers are kept for two minutes. It may be nil.
+	// Package cloudauth has the keychain of the clouds.
+	Keychain authn.Keychain
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
 	// CertFile and KeyFile are a client certificate.
 	CertFile, KeyFile string
-	// CertDir is used for every host, instead of its certs.d directories.
+	// CertDir holds *.crt, *.cert and *.key files for every host, in place of Docker's certs.d/HOST.
 	CertDir string
 }
 
 // Access answers for any number of registries. It is safe for concurrent use.
 type Access struct {
-	keychain *keychain
+	opts Options
 
-	insecure bool
-	given    certificates // from the options
-	certsD   []string     // directories that hold a directory per host
+	creds   authn.AuthConfig
+	named   []*authFile // by Options.AuthFile or $REGISTRY_AUTH_FILE
+	usual   func() ([]*authFile, error)
+	answers answers
+
+	given  certificates // from the options
+	certsD []string     // directories that hold a directory per host
 }
 
 // New reads the files that the user named, so that a mistake shows at once.
 // All else is looked at only when a registry is asked about.
 func New(opts Options) (*Access, error) {
-	a := &Access{keychain: newKeychain(), insecure: opts.Insecure}
+	a := &Access{opts: opts, usual: sync.OnceValues(readUsualFiles)}
 	if opts.Creds != "" {
 		user, password, ok := strings.Cut(opts.Creds, ":")
 		if !ok || user == "" {
 			return nil, errors.New("credentials: want USER:PASSWORD")
 		}
-		a.keychain.creds = authn.AuthConfig{Username: user, Password: password}
+		a.creds = authn.AuthConfig{Username: user, Password: password}
 	}
-	if err := a.keychain.useFiles(opts.AuthFile); err != nil {
+	if err := a.readNamedFile(); err != nil {
 		return nil, err
 	}
 	if err := a.given.addOptions(opts); err != nil {
@@ -59,15 +70,17 @@ func New(opts Options) (*Access, error) {
 	return a, nil
 }
 
-// Keychain returns the credentials, as an [authn.ContextKeychain] too. It takes the first of:
-//
-//  1. Options.Creds
-//  2. Options.AuthFile, or else $REGISTRY_AUTH_FILE
-//  3. without Options.AuthFile: $DOCKER_AUTH_CONFIG, Docker's config and
-//     Podman's logins, where an entry for a repository beats one for its host
-//  4. the ambient credentials of the cloud that runs the registry
-//  5. anonymous access
-func (a *Access) Keychain() authn.Keychain { return a.keychain }
+// Advice tells a user whom a registry has refused which credentials to check.
+func (a *Access) Advice(repo name.Repository) string {
+	const check = "check the repository's name and "
+	switch {
+	case a.opts.Creds != "":
+		return check + "the user and password that were given"
+	case a.opts.AuthFile != "":
+		return fmt.Sprintf(check+"the entry for %s in %s", repo.RegistryStr(), a.opts.AuthFile)
+	}
+	return fmt.Sprintf(check+"your login to %s (docker login, podman login, REGISTRY_AUTH_FILE or the cloud's credentials)", repo.RegistryStr())
+}
 
 // TLS returns a new configuration for HOST or HOST:PORT.
 func (a *Access) TLS(host string) (*tls.Config, error) {
@@ -75,5 +88,5 @@ func (a *Access) TLS(host string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &tls.Config{RootCAs: certs.pool(), Certificates: certs.clients, InsecureSkipVerify: a.insecure}, nil
+	return &tls.Config{RootCAs: certs.pool(), Certificates: certs.clients, InsecureSkipVerify: a.opts.Insecure}, nil
 }

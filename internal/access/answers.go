@@ -11,7 +11,7 @@ import (
 // answerLife is shorter than what is left of any token that a cloud hands out.
 const answerLife = 2 * time.Minute
 
-// answers remembers for a while what helpers and clouds said, failures too.
+// answers remembers for a while what credential helpers and the keychain said, failures too.
 type answers struct {
 	byKey sync.Map
 }
@@ -22,9 +22,9 @@ type answer struct {
 	expires time.Time
 }
 
-// get returns a recent answer, or asks. If asking fails, the last answer
-// stands: it may well be valid still.
-func (a *answers) get(ctx context.Context, key string, ask func() (authn.AuthConfig, error)) authn.AuthConfig {
+// get returns a recent answer, unless refresh is set, or else asks. If asking gives
+// no credentials, the last ones stand: they may well be valid still.
+func (a *answers) get(ctx context.Context, key string, refresh bool, ask func() (authn.AuthConfig, error)) authn.AuthConfig {
 	stored, _ := a.byKey.LoadOrStore(key, &answer{turn: make(chan struct{}, 1)})
 	last := stored.(*answer)
 	select {
@@ -33,10 +33,10 @@ func (a *answers) get(ctx context.Context, key string, ask func() (authn.AuthCon
 	case <-ctx.Done():
 		return authn.AuthConfig{}
 	}
-	if time.Now().Before(last.expires) {
+	if !refresh && time.Now().Before(last.expires) {
 		return last.config
 	}
-	if config, err := ask(); err == nil {
+	if config, err := ask(); err == nil && config != (authn.AuthConfig{}) {
 		last.config = config
 	}
 	if ctx.Err() == nil {

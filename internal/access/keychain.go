@@ -5,48 +5,31 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path"
-	"sync"
 	"syscall"
-	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
+	"github.com/google/go-containerregistry/pkg/name"
 	"github.com/rs/zerolog"
 )
 
-type keychain struct {
-	creds   authn.AuthConfig
-	named   []*authFile
-	usual   func() ([]*authFile, error)
-	answers answers
-
-	cloudTimeout time.Duration
-	cloudClient  *http.Client // nil but in tests
-}
-
-var _ authn.ContextKeychain = (*keychain)(nil)
-
-func newKeychain() *keychain {
-	return &keychain{usual: sync.OnceValues(readUsualFiles), cloudTimeout: cloudTimeout}
-}
-
-// useFiles reads the auth file that the user named, by option or in the environment.
-func (k *keychain) useFiles(option string) error {
-	if option != "" {
-		k.usual = func() ([]*authFile, error) { return nil, nil }
+// readNamedFile reads the auth file that the user named, by option or in the environment.
+func (a *Access) readNamedFile() error {
+	if a.opts.AuthFile != "" {
+		file, err := readAuthFile(a.opts.AuthFile)
+		a.named, a.usual = []*authFile{file}, func() ([]*authFile, error) { return nil, nil }
+		return err
 	}
-	path := cmp.Or(option, os.Getenv("REGISTRY_AUTH_FILE"))
-	if path == "" {
-		return nil
-	}
-	file, err := readAuthFile(path)
-	if err != nil && option == "" {
+	// As for skopeo, a missing file holds no logins. The images of skopeo and
+	// Podman set the variable to /tmp/auth.json, which only a login makes.
+	switch file, err := readAuthFile(os.Getenv("REGISTRY_AUTH_FILE")); {
+	case err == nil:
+		a.named = []*authFile{file}
+	case !errors.Is(err, os.ErrNotExist):
 		return fmt.Errorf("REGISTRY_AUTH_FILE: %w", err)
 	}
-	k.named = []*authFile{file}
-	return err
+	return nil
 }
 
 func readUsualFiles() ([]*authFile, error) {
@@ -68,48 +51,40 @@ func readUsualFiles() ([]*authFile, error) {
 	return files, nil
 }
 
-// Resolve implements authn.Keychain.
-func (k *keychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
-	return k.ResolveContext(context.Background(), target)
-}
-
-// ResolveContext implements authn.ContextKeychain.
-func (k *keychain) ResolveContext(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {
-	config, err := k.find(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	if config == (authn.AuthConfig{}) {
-		return authn.Anonymous, nil
-	}
-	return renewing{k, target}, nil
-}
-
-// find returns the credentials for a target, which are zero if there are none.
-func (k *keychain) find(ctx context.Context, target authn.Resource) (authn.AuthConfig, error) {
+// Credentials returns the login for a repository, which is zero if there is none. It takes the first of:
+//
+//  1. Options.Creds
+//  2. Options.AuthFile, or else $REGISTRY_AUTH_FILE
+//  3. without Options.AuthFile: $DOCKER_AUTH_CONFIG, Docker's config and
+//     Podman's logins, where an entry for a repository beats one for its host
+//  4. Options.Keychain
+//
+// With refresh, credential helpers and the keychain are asked again even if they
+// have just answered. That is for when a registry has refused their last answer.
+func (a *Access) Credentials(ctx context.Context, repo name.Repository, refresh bool) (authn.AuthConfig, error) {
 	var none authn.AuthConfig
-	if k.creds != none {
-		return k.creds, nil
+	if a.creds != none {
+		return a.creds, nil
 	}
-	scope := scopeOf(target.String())
-	if config := k.inFiles(ctx, k.named, scope); config != none {
+	scope := scopeOf(repo.String())
+	if config := a.inFiles(ctx, a.named, scope, refresh); config != none {
 		return config, nil
 	}
-	usual, err := k.usual()
+	usual, err := a.usual()
 	if err != nil {
 		return none, err
 	}
-	if config := k.inFiles(ctx, usual, scope); config != none {
+	if config := a.inFiles(ctx, usual, scope, refresh); config != none {
 		return config, nil
 	}
-	return k.ambient(ctx, canonicalHost(target.RegistryStr())), ctx.Err()
+	return a.fromKeychain(ctx, repo.Registry, refresh), ctx.Err()
 }
 
 // inFiles returns the credentials for the narrowest scope that any file has.
-func (k *keychain) inFiles(ctx context.Context, files []*authFile, scope string) authn.AuthConfig {
+func (a *Access) inFiles(ctx context.Context, files []*authFile, scope string, refresh bool) authn.AuthConfig {
 	for ; scope != "." && scope != "/"; scope = path.Dir(scope) {
 		for _, file := range files {
-			if config := cmp.Or(k.fromHelper(ctx, file.helper(scope), scope), file.logins[scope]); config != (authn.AuthConfig{}) {
+			if config := cmp.Or(a.fromHelper(ctx, file.helper(scope), scope, refresh), file.logins[scope]); config != (authn.AuthConfig{}) {
 				return config
 			}
 		}
@@ -119,11 +94,11 @@ func (k *keychain) inFiles(ctx context.Context, files []*authFile, scope string)
 
 // fromHelper goes on without a helper that fails, as one is often left in a
 // config that was copied from another machine, and the image may be public.
-func (k *keychain) fromHelper(ctx context.Context, helper, host string) authn.AuthConfig {
+func (a *Access) fromHelper(ctx context.Context, helper, host string, refresh bool) authn.AuthConfig {
 	if helper == "" {
 		return authn.AuthConfig{}
 	}
-	return k.answers.get(ctx, helper+" "+host, func() (authn.AuthConfig, error) {
+	return a.answers.get(ctx, helper+" "+host, refresh, func() (authn.AuthConfig, error) {
 		config, err := askHelper(ctx, helper, host)
 		if err != nil && ctx.Err() == nil {
 			zerolog.Ctx(ctx).Warn().Err(err).Str("registry", host).Msg("going on without the credential helper")
@@ -132,19 +107,22 @@ func (k *keychain) fromHelper(ctx context.Context, helper, host string) authn.Au
 	})
 }
 
-// renewing looks its credentials up at each use, since a job can outlast a cloud's token.
-type renewing struct {
-	keychain *keychain
-	target   authn.Resource
-}
-
-// Authorization implements authn.Authenticator.
-func (r renewing) Authorization() (*authn.AuthConfig, error) {
-	return r.AuthorizationContext(context.Background())
-}
-
-// AuthorizationContext implements authn.ContextAuthenticator.
-func (r renewing) AuthorizationContext(ctx context.Context) (*authn.AuthConfig, error) {
-	config, err := r.keychain.find(ctx, r.target)
-	return &config, err
+func (a *Access) fromKeychain(ctx context.Context, registry name.Registry, refresh bool) authn.AuthConfig {
+	if a.opts.Keychain == nil {
+		return authn.AuthConfig{}
+	}
+	return a.answers.get(ctx, registry.Name(), refresh, func() (authn.AuthConfig, error) {
+		var config *authn.AuthConfig
+		authenticator, err := authn.Resolve(ctx, a.opts.Keychain, registry)
+		if err == nil {
+			config, err = authn.Authorization(ctx, authenticator)
+		}
+		if err == nil {
+			return *config, nil
+		}
+		if ctx.Err() == nil {
+			zerolog.Ctx(ctx).Warn().Err(err).Stringer("registry", registry).Msg("going on without the keychain")
+		}
+		return authn.AuthConfig{}, err
+	})
 }

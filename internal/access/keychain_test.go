@@ -17,15 +17,19 @@ import (
 	"golang.org/x/text/encoding/unicode"
 )
 
+type cloud struct{}
+
+func (cloud) Resolve(authn.Resource) (authn.Authenticator, error) {
+	return &authn.Basic{Username: "cloud", Password: "1"}, nil
+}
+
 func TestSourcesInOrder(t *testing.T) {
 	m := newMachine(t)
 	const repo = "ghcr.io/ml/app"
 	m.want(m.access(Options{}), repo, "anonymous")
-	t.Setenv("GITHUB_ACTOR", "github")
-	t.Setenv("GITHUB_TOKEN", "1")
-	m.want(m.access(Options{}), repo, "github:1")
+	m.want(m.access(Options{Keychain: cloud{}}), repo, "cloud:1")
 	m.write(".config/containers/auth.json", auths("ghcr.io", "kept:2"))
-	m.want(m.access(Options{}), repo, "kept:2")
+	m.want(m.access(Options{Keychain: cloud{}}), repo, "kept:2")
 	m.write("run/containers/auth.json", auths("ghcr.io", "podman:3"))
 	m.want(m.access(Options{}), repo, "podman:3")
 	m.write(".docker/config.json", auths("ghcr.io", "docker:4"))
@@ -103,9 +107,16 @@ func TestMistakesAreNamedWithoutSecrets(t *testing.T) {
 	if _, err := m.resolve(m.access(Options{}), "registry.example/app"); err == nil || !strings.Contains(err.Error(), "config.json") {
 		t.Errorf("a broken Docker config: got %v", err)
 	}
+}
+
+// The images of skopeo and Podman set the variable to a file that only a login makes.
+func TestAMissingRegistryAuthFileHoldsNoLogins(t *testing.T) {
+	m := newMachine(t)
 	t.Setenv("REGISTRY_AUTH_FILE", m.path("absent.json"))
-	if _, err := New(Options{}); !errors.Is(err, os.ErrNotExist) {
-		t.Errorf("a missing REGISTRY_AUTH_FILE: got %v", err)
+	m.want(m.access(Options{}), "registry.example/app", "anonymous")
+	t.Setenv("REGISTRY_AUTH_FILE", m.write("broken.json", "{"))
+	if _, err := New(Options{}); err == nil || !strings.Contains(err.Error(), "REGISTRY_AUTH_FILE") {
+		t.Errorf("a broken file: got %v", err)
 	}
 }
 
@@ -144,8 +155,8 @@ func TestBrokenHelperIsReportedAndPassedOver(t *testing.T) {
 	for _, helper := range []string{"fails", "babbles", "absent", "x/../fails"} {
 		var log bytes.Buffer
 		a := m.access(Options{AuthFile: m.write("auth.json", `{"credsStore": "`+helper+`"}`)})
-		got, err := a.keychain.ResolveContext(zerolog.New(&log).WithContext(t.Context()), name.MustParseReference("registry.example/app").Context())
-		if got != authn.Anonymous || err != nil || !strings.Contains(log.String(), helper) || strings.Contains(log.String(), "hunter2") {
+		got, err := a.Credentials(zerolog.New(&log).WithContext(t.Context()), name.MustParseReference("registry.example/app").Context(), false)
+		if got != (authn.AuthConfig{}) || err != nil || !strings.Contains(log.String(), helper) || strings.Contains(log.String(), "hunter2") {
 			t.Errorf("%s: got %v, %v and the log %s", helper, got, err, &log)
 		}
 	}
@@ -157,7 +168,7 @@ func TestHangingHelperIsCancelled(t *testing.T) {
 	a := m.access(Options{AuthFile: m.write("auth.json", `{"credsStore": "hangs"}`)})
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := a.keychain.ResolveContext(ctx, name.MustParseReference("registry.example/app").Context()); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := a.Credentials(ctx, name.MustParseReference("registry.example/app").Context(), false); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -173,10 +184,11 @@ func TestAnswersAreRenewedAndOutliveAFailure(t *testing.T) {
 			{0, "first", "first", nil},
 			{answerLife / 2, "unasked", "first", nil},
 			{answerLife, "second", "second", nil},
-			{answerLife, "", "second", errNoToken},
+			{0, "refresh", "refresh", nil},
+			{answerLife, "", "refresh", errors.New("no answer")},
 		} {
 			time.Sleep(step.wait)
-			got := cache.get(t.Context(), "key", func() (authn.AuthConfig, error) { return authn.AuthConfig{Password: step.answer}, step.err })
+			got := cache.get(t.Context(), "key", step.answer == "refresh", func() (authn.AuthConfig, error) { return authn.AuthConfig{Password: step.answer}, step.err })
 			if got.Password != step.want {
 				t.Errorf("got %q, want %q", got.Password, step.want)
 			}

@@ -42,7 +42,7 @@ func hostDirs(certsD []string, host string) []string {
 	}
 	var dirs []string
 	for _, parent := range certsD {
-		// One that only root can read is the engine's, and no mistake of the user's.
+		// A directory that only root can read belongs to the Docker engine, and is passed over.
 		if _, err := os.ReadDir(under(parent, host)); err == nil {
 			dirs = append(dirs, under(parent, host))
 		}
@@ -71,7 +71,7 @@ func (c *certificates) addOptions(opts Options) error {
 	return nil
 }
 
-// with returns c and the certificates of certs.d directories, but for those that only root can read.
+// with returns c and the certificates of certs.d directories, except those that only root can read.
 func (c *certificates) with(dirs []string) (*certificates, error) {
 	all := &certificates{slices.Clone(c.authorities), slices.Clone(c.clients)}
 	for _, dir := range dirs {

@@ -11,7 +11,7 @@ import (
 // ParsePlatform reads OS/ARCH[/VARIANT] as users type it.
 func ParsePlatform(text string) (v1.Platform, error) {
 	platform, err := v1.ParsePlatform(strings.ToLower(strings.TrimSpace(text)))
-	if err != nil || platform.OS == "" || platform.Architecture == "" {
+	if err != nil || platform.OS == "" || platform.Architecture == "" || strings.ContainsAny(platform.String(), ", ") {
 		return v1.Platform{}, fmt.Errorf("a platform is OS/ARCH[/VARIANT], such as linux/arm64, not %q", text)
 	}
 	return *platform, nil

@@ -43,12 +43,13 @@ type (
 		Platforms     []platform `yaml:"platforms"`
 		Tags          selection  `yaml:"tags"`
 		ToTag         template   `yaml:"to-tag"`
+		Format        format     `yaml:"format"`
 		CopyIfMissing bool       `yaml:"copy-if-missing"`
 		Overwrite     bool       `yaml:"overwrite"`
 
 		options patch.Options
-		recipe  string // the fingerprint of options
-		// neighbours name the results that From holds, if the entry writes into it.
+		recipe  string // the fingerprint of options and Format
+		// neighbours are the to-tag templates of all entries that write into From, if this one does.
 		neighbours []template
 	}
 )
@@ -86,7 +87,7 @@ func load(path string) (*Config, error) {
 }
 
 func parse(path string, data []byte) ([]*entry, error) {
-	// Before YAML has a say, since a syntax error quotes its line.
+	// Look for a password before parsing, since a syntax error would quote its line.
 	if at := login.FindIndex(data); at != nil {
 		return nil, fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(data[:at[0]], []byte("\n")), errCredentials)
 	}
@@ -134,7 +135,8 @@ func (e *entry) loadPatches(dir string, loaded map[string]*rewrite.Set) (err err
 	if len(e.Patches) == 0 {
 		e.Patches = []string{"torch"}
 	}
-	// What is not patched is not served. Old tags often have fewer platforms.
+	// Platforms that are not chosen are dropped, so that the mirror serves nothing unpatched.
+	// A chosen one may be absent, as old tags often have fewer.
 	e.options = patch.Options{Skip: e.Skip, AllowMissing: e.CopyIfMissing, DropOthers: true, AllowAbsentPlatforms: true}
 	for _, p := range e.Platforms {
 		e.options.Platforms = append(e.options.Platforms, p.Platform)
@@ -150,7 +152,9 @@ func (e *entry) loadPatches(dir string, loaded map[string]*rewrite.Set) (err err
 	if _, err := patch.New(e.options); err != nil {
 		return e.Errorf("skip", "%w", err)
 	}
-	e.recipe = recipeOf(e.options)
+	if e.recipe = recipeOf(e.options); e.Format.oci {
+		e.recipe += "+oci"
+	}
 	return nil
 }
 

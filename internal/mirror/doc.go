@@ -7,6 +7,6 @@
 //	check.go  compare each with what its destination records, reading no layer
 //	work.go   patch each distinct image that is left, and move its tags
 //
-// There is no local state. A patched result carries a stamp (stamp.go). One that
-// keeps its source's digest cannot, and has records beside it (record.go).
+// There is no local state. A stamp (stamp.go) says what a result was made from, and so whose
+// it is (owner.go). It is an annotation of the result, or else in a record beside it (record.go).
 package mirror

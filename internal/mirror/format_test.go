@@ -8,6 +8,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
@@ -78,14 +79,25 @@ func TestRecordsVersion1(t *testing.T) {
 		{Source: subject.Digest, Recipe: "abc"}:                `,\"recipe\":\"abc\"}"}}`,
 		{Source: subject.Digest, Recipe: "abc", Missing: true}: `,\"recipe\":\"abc\",\"missing\":true}"}}`,
 	} {
-		equal(t, "record", string(newRecord(subject, s)), recordStartVersion1+end)
+		equal(t, "record", string(recordV1(subject, s)), recordStartVersion1+end)
 	}
+}
+
+func TestRecordVersion2(t *testing.T) {
+	stamps := []stamp{{Version: 1, Source: hash(t, sourceVersion1), From: "f", Recipe: "abc"}}
+	text := strings.Replace(recordStartVersion1[:strings.Index(recordStartVersion1, `"subject"`)], "record.v1", "record.v2", 1) +
+		`"annotations":{"layerpatch.mirror.stamps":"[{\"version\":1,\"source\":\"` + sourceVersion1 + `\",\"from\":\"f\",\"recipe\":\"abc\"}]"}}`
+	equal(t, "record", string(newRecord(stamps)), text)
+	equal(t, "stamps", fmt.Sprint(record(text).stamps()), fmt.Sprint(stamps))
+	config, err := loadText(t, configVersion1)
+	must(t, err)
+	equal(t, "origin", config.entries[0].origin(), manifest.Digest([]byte("index.docker.io/pytorch/pytorch")).Hex[:32])
 }
 
 func TestRecipeVersion1(t *testing.T) {
 	set := &rewrite.Set{Name: "empty"}
 	opts := patch.Options{Sets: []*rewrite.Set{set}, Skip: []string{"b", "a", "b"}, Platforms: []v1.Platform{{OS: "linux", Architecture: "arm64"}}}
-	equal(t, "recipe", recipeOf(opts), digestOf([]byte(`[["`+set.Fingerprint()+`"],["a","b"],["linux/arm64"]]`)).Hex)
+	equal(t, "recipe", recipeOf(opts), manifest.Digest([]byte(`[["`+set.Fingerprint()+`"],["a","b"],["linux/arm64"]]`)).Hex)
 }
 
 func TestShardsVersion1(t *testing.T) {

@@ -67,12 +67,13 @@ func (e *entry) search(ctx context.Context, listing func() ([]string, error)) ([
 	return selected, nil
 }
 
-// isResult keeps a run within one repository from patching the last one's results.
+// isResult reports whether to-tag could have made a tag, such as 2.10-patched. A mirror
+// within one repository must not patch those again.
 func (e *entry) isResult(tag string) bool {
 	return slices.ContainsFunc(e.neighbours, func(t template) bool { _, ok := t.invert(tag); return ok })
 }
 
-// doubtfulResults returns the tags that are left out for their names alone: no tag is there that they could be made from.
+// doubtfulResults returns the tags that look like results but have no source, such as 2.10-patched without 2.10.
 func (e *entry) doubtfulResults(all []string) []string {
 	explained := map[string]bool{}
 	for _, t := range e.neighbours {

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/rs/zerolog"
 
 	"github.com/layerpatch/layerpatch/store"
@@ -12,44 +11,50 @@ import (
 
 // publish points a tag at a result, unless someone has moved the tag since it was checked.
 func (r *run) publish(ctx context.Context, t *Tag, res result) error {
-	desc, err := partial.Descriptor(res.artifact)
+	raw, err := res.artifact.RawManifest()
 	if err != nil {
 		return err
 	}
-	if t.foreign && desc.Digest != t.Digest {
+	digest, err := res.artifact.Digest()
+	if err != nil {
+		return err
+	}
+	if t.foreign && digest != t.Digest {
 		return errForeign(t)
 	}
-	if desc.Digest == t.SourceDigest {
-		// The image goes first, since some registries refuse a record whose subject they lack.
-		if err := r.commit(ctx, t.entry.To.digest(desc.Digest), res.artifact, nil); err != nil {
-			return err
-		}
-		r.writeRecords(ctx, t, *desc, res.stamp)
+	// The record goes first, so that a run that is killed leaves no tag without one.
+	if s, ok := readStamp(raw); !ok || !t.entry.wrote(s) || digest == t.SourceDigest {
+		r.addToRecord(ctx, t, digest, res.stamp)
 	}
-	if desc.Digest == t.Digest && t.Reason != reasonDamaged {
+	if digest == t.Digest && t.Reason != reasonDamaged {
 		t.Status, t.Reason = UpToDate, ""
 		return nil
 	}
 	if err := r.commit(ctx, t.entry.To.tag(t.to), res.artifact, &t.Digest); err != nil {
 		return err
 	}
-	t.Status, t.Digest = res.status, desc.Digest
+	t.Status, t.Digest = res.status, digest
 	zerolog.Ctx(ctx).Info().Str("image", t.Destination()).Msg(string(t.Status))
 	return nil
 }
 
-// writeRecords only warns if it fails: without records a tag costs time or needs consent, but is never wrong.
-func (r *run) writeRecords(ctx context.Context, t *Tag, subject v1.Descriptor, s stamp) {
-	for _, s := range []stamp{{Source: s.Source}, {Source: s.Source, Recipe: s.Recipe, Missing: s.Missing}} {
-		rec := newRecord(subject, s)
-		artifact, err := partial.CompressedToImage(rec)
-		if err == nil {
-			err = r.commit(ctx, t.entry.To.digest(digestOf(rec)), artifact, nil)
+// tend does what is left for the tags of a group that are up to date. It claims those
+// that another mirror has stamped, and copies signatures that the source has gained.
+func (r *run) tend(ctx context.Context, tags []*Tag) {
+	copied := map[string]error{} // by destination repository
+	for _, t := range tags {
+		if t.unclaimed {
+			r.addToRecord(ctx, t, t.Digest, t.stamp)
 		}
-		if err != nil {
-			zerolog.Ctx(ctx).Warn().Str("image", t.Destination()).Err(err).
-				Msg("cannot store a record: the next run scans this image again, and replacing it may take overwrite: true")
-			return
+		if t.Digest != t.SourceDigest || t.entry.inPlace() {
+			continue
+		}
+		to := t.entry.To.Repository
+		if _, done := copied[to.Name()]; !done {
+			copied[to.Name()] = r.Destination.CopyAttachments(ctx, r.Source, t.entry.From.Digest(t.Digest.String()), to)
+		}
+		if err := copied[to.Name()]; err != nil {
+			t.fail(ctx, err)
 		}
 	}
 }

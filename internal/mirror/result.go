@@ -24,7 +24,7 @@ type result struct {
 // result patches what the job has opened, unless that is a result already. The report comes with an error too.
 func (j *job) result(ctx context.Context, opened store.Artifact) (res result, err error) {
 	e := j.lead.entry
-	res = result{artifact: opened, status: Copied, stamp: stamp{Source: j.lead.SourceDigest, Recipe: e.recipe}}
+	res = result{artifact: opened, status: Copied, stamp: stamp{Source: j.lead.SourceDigest, From: e.origin(), Recipe: e.recipe}}
 	if j.lead.Status == UpToDate { // such as the release that "latest" has moved to
 		res.stamp = j.lead.stamp
 		if j.lead.Digest != j.lead.SourceDigest {
@@ -34,6 +34,11 @@ func (j *job) result(ctx context.Context, opened store.Artifact) (res result, er
 	}
 	if res.stamp.Anchor, err = anchorOf(opened, j.patchers[e]); err != nil {
 		return res, err
+	}
+	if e.Format.oci {
+		if res.artifact, err = store.AsOCI(opened); err != nil {
+			return res, err
+		}
 	}
 	if err := j.patching.Acquire(ctx, 1); err != nil {
 		return res, err
@@ -52,9 +57,13 @@ func (j *job) apply(ctx context.Context, res *result) error {
 		s.Missing = report.Missing() != nil
 		return s
 	}
-	patched, report, err := j.patchers[e].Annotating(func(report *patch.Report, digestWith func(map[string]string) v1.Hash) map[string]string {
-		return stampFor(report).sealed(digestWith)
-	}).Apply(ctx, res.artifact)
+	patcher := j.patchers[e]
+	if takesAnnotations(res.artifact) {
+		patcher = patcher.Annotating(func(report *patch.Report, digestWith func(map[string]string) v1.Hash) map[string]string {
+			return stampFor(report).sealed(digestWith)
+		})
+	}
+	patched, report, err := patcher.Apply(ctx, res.artifact)
 	if res.report = report; err != nil {
 		if errors.Is(err, patch.ErrMissing) && report != nil && e.copyWouldHelp(report) {
 			return fmt.Errorf("%w; to mirror such images too, add copy-if-missing: true", err)

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -109,12 +110,12 @@ func (s *server) image(t *testing.T, repoAndTag string) v1.Image {
 	return img
 }
 
-// digests returns all tags of "app", and none if it does not exist.
+// digests returns the tags of "app" except those of records and signatures, and none if it does not exist.
 func (s *server) digests(t *testing.T) map[string]string {
 	t.Helper()
 	tags, _ := crane.ListTags(s.host + "/app")
 	digests := map[string]string{}
-	for _, tag := range tags {
+	for _, tag := range slices.DeleteFunc(tags, attachment.MatchString) {
 		var err error
 		digests[tag], err = crane.Digest(s.host + "/app:" + tag)
 		must(t, err)
@@ -150,7 +151,7 @@ func (r *rig) try(ctx context.Context, opts Options, entries ...string) ([]*Tag,
 	text := "version: 1\nmirrors:\n- " + strings.Join(entries, "\n- ")
 	config, err := Load(r.write("mirror.yaml", strings.NewReplacer("SRC", r.src.host, "DST", r.dst.host).Replace(text)))
 	must(r.T, err)
-	opts.Source, err = store.New(store.Options{AuthFile: r.write("auth.json", "{}")})
+	opts.Source, err = store.New(store.Options{Access: store.Access{AuthFile: r.write("auth.json", "{}")}})
 	must(r.T, err)
 	opts.Destination = opts.Source
 	for _, s := range []*server{r.src, r.dst} {

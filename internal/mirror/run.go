@@ -38,9 +38,11 @@ type run struct {
 	Options
 	patchers map[*entry]*patch.Patcher
 	patching *semaphore.Weighted
-	// relays are those of failed tags, and stay open: one may be uploading a layer that other tags need.
+	// relays are the destinations of failed tags. They stay open, as one may be uploading a layer that other tags need.
 	relays []*store.Destination
 	mu     sync.Mutex
+	// recordLocks has a *sync.Mutex for each record, since two groups can have one result.
+	recordLocks sync.Map
 }
 
 func (r *run) keepRelay(relay *store.Destination) {
@@ -56,7 +58,7 @@ func (r *run) closeRelays() {
 }
 
 // Run brings the shard's tags up to date, and returns them in the config's order.
-// A tag that fails says so itself. An error means that the run was refused before
+// A tag that fails has its own Err. An error means that the run was refused before
 // any write, or interrupted.
 func (c *Config) Run(ctx context.Context, opts Options) ([]*Tag, error) {
 	cache, discard := usableCache(ctx, opts.Cache)

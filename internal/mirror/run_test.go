@@ -197,7 +197,7 @@ func TestARunThatIsStoppedAtAnyWriteContinues(t *testing.T) {
 	r.src.push(t, "app:fixed", fixedImage(t, "b"))
 	r.run(app(""))
 	want, writes := r.dst.digests(t), r.dst.count("PUT", "/manifests/")
-	equal(t, "writes", writes, 5)
+	equal(t, "writes", writes, 3)
 
 	for stop := range writes {
 		r.dst = newServer(t)

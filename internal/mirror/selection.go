@@ -26,7 +26,7 @@ type selection struct {
 }
 
 func (s *selection) validate() (err error) {
-	// A key whose items are all commented out must not come to mean every tag.
+	// An empty key is refused: with all of its items commented out, it would select every tag.
 	const empty = "%q is empty; fill it in, or leave the key out"
 	switch {
 	case s.Has("list") && len(s.List) == 0:
@@ -51,7 +51,7 @@ func (s *selection) searches() bool {
 	return len(s.List) == 0 || len(s.Include) > 0 || s.Versions != "" || s.Newest > 0
 }
 
-// attachment matches the tags under which cosign and the referrers fallback keep what describes an image.
+// attachment matches the tags of signatures, lists of referrers and the mirror's records, such as sha256-HEX.sig.
 var attachment = regexp.MustCompile(`^sha(256|512)-[0-9a-f]{64}(\..+)?$`)
 
 // passes applies the filters that need no other tag.

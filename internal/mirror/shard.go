@@ -41,7 +41,8 @@ func ParseShard(text, jobIndex string) (Shard, error) {
 	return Shard{index, count}, nil
 }
 
-// owns must give the same answer in every version, or shards that are upgraded one by one leave gaps.
+// owns reports whether the images with an anchor are this shard's. Its answers must never
+// change: while shards run different versions of layerpatch, some tags would be left to none.
 func (s Shard) owns(anchor v1.Hash) bool {
 	sum := sha256.Sum256([]byte(anchor.String()))
 	return binary.BigEndian.Uint64(sum[:])%uint64(s.Count) == uint64(s.Index)

@@ -2,34 +2,38 @@ package mirror
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/layerpatch/layerpatch/internal/manifest"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // stampKey is the annotation that holds a stamp.
-const stampKey = "layerpatch.mirror"
+const stampKey = manifest.MirrorKey
 
 const stampVersion = 1
 
-// A stamp says what a result was made from. It names no tag, repository or date,
-// so that an image gets one digest wherever and whenever it is mirrored.
+// A stamp says what a result was made from. It names no tag, destination or date,
+// so that a source gets one digest wherever to and whenever it is mirrored.
 type stamp struct {
 	Version int     `json:"version"`
 	Source  v1.Hash `json:"source"`
-	Recipe  string  `json:"recipe,omitempty"`
+	// From is the origin of the entry that wrote it. The first layerpatch left it out.
+	From   string `json:"from,omitempty"`
+	Recipe string `json:"recipe,omitempty"`
 	// Missing says that some rule's package is not in the image, which copy-if-missing allowed.
 	Missing bool `json:"missing,omitempty"`
-	// Anchor spares a shard a pull of the source to learn whose the tag is.
+	// Anchor is what anchorOf gave for the source. With it, a shard knows its tags without pulling them.
 	Anchor v1.Hash `json:"anchor,omitzero"`
 	// Seal is the SHA-256 of the manifest with blankSeal in the seal's place. An image
 	// that someone builds on a result inherits its annotations, but breaks the seal.
 	Seal string `json:"seal,omitempty"`
 }
 
-// blankSeal is nowhere else in a result, as no manifest can hold its own digest.
+// blankSeal stands in for the seal while that is computed. The source cannot contain it, as no manifest can hold its own digest.
 func (s stamp) blankSeal() string { return "seal-" + s.Source.Hex }
 
 func (s stamp) annotations() map[string]string {
@@ -40,12 +44,11 @@ func (s stamp) annotations() map[string]string {
 
 // readStamp returns a manifest's stamp, if it has one that was made for this very manifest.
 func readStamp(raw []byte) (s stamp, ok bool) {
-	var manifest struct{ Annotations map[string]string }
-	if json.Unmarshal(raw, &manifest) != nil || json.Unmarshal([]byte(manifest.Annotations[stampKey]), &s) != nil {
+	if json.Unmarshal([]byte(annotationOf(raw, stampKey)), &s) != nil {
 		return stamp{}, false
 	}
 	blank := bytes.Replace(raw, []byte(s.Seal), []byte(s.blankSeal()), 1)
-	return s, s.Version == stampVersion && digestOf(blank).Hex == s.Seal
+	return s, s.Version == stampVersion && manifest.Digest(blank).Hex == s.Seal
 }
 
 // sealed returns the annotations that put s on a manifest. digestWith is as for a patch.Annotator.
@@ -55,7 +58,15 @@ func (s stamp) sealed(digestWith func(map[string]string) v1.Hash) map[string]str
 	return s.annotations()
 }
 
-func digestOf(content []byte) v1.Hash {
-	sum := sha256.Sum256(content)
-	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}
+// annotationOf returns "" if a manifest lacks the annotation or cannot be parsed.
+func annotationOf(raw []byte, key string) string {
+	var fields struct{ Annotations map[string]string }
+	_ = json.Unmarshal(raw, &fields)
+	return fields.Annotations[key]
+}
+
+// takesAnnotations is false for a Docker manifest list, which gcr.io refuses if it has any.
+func takesAnnotations(artifact store.Artifact) bool {
+	mediaType, _ := artifact.MediaType() // an artifact that cannot tell fails when it is patched
+	return mediaType != types.DockerManifestList
 }

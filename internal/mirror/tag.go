@@ -39,6 +39,8 @@ type Tag struct {
 	foreign bool
 	// stamp is the destination's, if that is up to date.
 	stamp stamp
+	// unclaimed says that the tag is up to date, but that no stamp names this mirror.
+	unclaimed bool
 	// elsewhere says that the tag is another shard's.
 	elsewhere bool
 }
@@ -49,7 +51,7 @@ func (t *Tag) Source() string { return strings.TrimSuffix(t.entry.From.Name()+":
 // Destination returns the name that is written.
 func (t *Tag) Destination() string { return strings.TrimSuffix(t.entry.To.Name()+":"+t.to, ":") }
 
-// fail leaves the tag pending if the run was interrupted, which is no fault of its own.
+// fail leaves the tag pending if the run was interrupted, since the tag is then not at fault.
 func (t *Tag) fail(ctx context.Context, err error) {
 	if ctx.Err() == nil {
 		t.Status, t.Err = Failed, err

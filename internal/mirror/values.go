@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/store"
 )
 
@@ -63,15 +64,18 @@ func (r repository) digest(digest v1.Hash) store.Ref {
 
 type platform struct{ v1.Platform }
 
-var platformPattern = regexp.MustCompile(`^\w+/[\w-]+(/[\w.]+)?$`)
+func (p *platform) UnmarshalText(text []byte) (err error) {
+	p.Platform, err = manifest.ParsePlatform(string(text))
+	return err
+}
 
-func (p *platform) UnmarshalText(text []byte) error {
-	s := strings.ToLower(strings.TrimSpace(string(text)))
-	parsed, err := v1.ParsePlatform(s)
-	if err != nil || !platformPattern.MatchString(s) {
-		return fmt.Errorf("want one OS/ARCH[/VARIANT], such as linux/arm64, not %q", text)
+// A format is the family of media types that results get. The zero value keeps the source's.
+type format struct{ oci bool }
+
+func (f *format) UnmarshalText(text []byte) error {
+	if f.oci = strings.EqualFold(strings.TrimSpace(string(text)), "oci"); !f.oci {
+		return fmt.Errorf("the only format is oci, not %q; without the key, an image keeps its media types", text)
 	}
-	p.Platform = *parsed
 	return nil
 }
 

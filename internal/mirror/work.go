@@ -10,12 +10,14 @@ import (
 	"github.com/layerpatch/layerpatch/store"
 )
 
-// A group is the tags that get one result: they have one source digest and the same patches.
-// Those of a repository that has the result already are a group of their own, which takes it
-// from there. No other does, or whoever can write to one destination would reach them all.
+// A group is the tags that get one result: they have one source image and the same patches.
+// If a destination repository has that result already, its tags form a group of their own,
+// which copies the result from there. Other repositories never do: someone who may write
+// to one destination could otherwise put an image into all of them.
 type group []*Tag
 
 type groupKey struct {
+	from          string
 	source        v1.Hash
 	recipe        string
 	copyIfMissing bool
@@ -24,7 +26,7 @@ type groupKey struct {
 
 func groupsOf(tags []*Tag) []group {
 	keyOf := func(t *Tag) groupKey {
-		return groupKey{t.SourceDigest, t.entry.recipe, t.entry.CopyIfMissing, t.entry.To.Name()}
+		return groupKey{t.entry.From.Name(), t.SourceDigest, t.entry.recipe, t.entry.CopyIfMissing, t.entry.To.Name()}
 	}
 	hasResult := map[groupKey]bool{}
 	for _, t := range withStatus(tags, UpToDate) {
@@ -81,15 +83,19 @@ func (j *job) do(ctx context.Context, g group) error {
 	}
 	for _, t := range g {
 		t.elsewhere = !mine
-		// A plain copy may prove to be the result. Anything else is refused before a layer is read.
-		if mine && t.foreign && t.Digest != t.SourceDigest {
+		// An image without a stamp may prove to be the result. Any other is refused before a layer is read.
+		if mine && t.foreign && t.Reason != reasonPlainCopy && t.Reason != reasonUnrecorded {
 			t.fail(ctx, errForeign(t))
 		}
 	}
-	if pending := withStatus(g, Pending); mine && !j.DryRun && len(pending) > 0 {
-		return j.write(ctx, pending)
+	if !mine || j.DryRun {
+		return nil
 	}
-	return nil
+	if pending := withStatus(g, Pending); len(pending) > 0 {
+		err = j.write(ctx, pending)
+	}
+	j.tend(ctx, withStatus(g, UpToDate))
+	return err
 }
 
 func (j *job) isMine() (bool, error) {
@@ -99,7 +105,7 @@ func (j *job) isMine() (bool, error) {
 	if j.lead.stamp.Anchor != (v1.Hash{}) {
 		return j.Shard.owns(j.lead.stamp.Anchor), nil
 	}
-	source, err := j.open() // or a result without a stamp, which is the same image
+	source, err := j.open() // the source, or a copy of it in the destination
 	if err != nil {
 		return false, err
 	}
@@ -109,7 +115,7 @@ func (j *job) isMine() (bool, error) {
 
 // write makes the result, and points the tags at it.
 func (j *job) write(ctx context.Context, tags []*Tag) error {
-	// A missing permission shows here, before the source counts a pull.
+	// The destination is opened first, so that a missing permission costs no pull of the source.
 	relay, tags := j.firstWritable(ctx, tags)
 	if relay == nil {
 		return nil

@@ -20,7 +20,7 @@ import (
 // defaultTokenLife is in seconds, from Distribution's token specification.
 const defaultTokenLife = 60
 
-// A session is signed in for some scopes.
+// A session keeps the grant for one list of scopes, such as "repository:ml/app:pull".
 type session struct {
 	repo   *Repository
 	scopes []string
@@ -34,7 +34,7 @@ type grant struct {
 	login   *login    // set if the header holds a password
 }
 
-// A rejection is a grant that got a 401, with the scope that the registry wanted instead.
+// A rejection is a grant that the registry has refused, with the scope that it asked for, if any.
 type rejection struct {
 	grant *grant
 	scope string
@@ -57,16 +57,17 @@ func (s *session) authorize(ctx context.Context, origin *url.URL, rejected rejec
 		if wanted := strings.Fields(rejected.scope); len(wanted) > 0 && !slices.Equal(wanted, scopes) {
 			scopes = append(wanted, scopes...) // first, as some token servers read only one
 		}
-		return s.repo.signIn(ctx, origin, scopes)
+		return s.repo.signIn(ctx, origin, scopes, rejected.grant != nil && rejected.grant.login != nil)
 	})
 }
 
-func (r *Repository) signIn(ctx context.Context, origin *url.URL, scopes []string) (*grant, error) {
+// signIn looks the credentials up each time, since those of a cloud expire. Refresh is as for [Access].
+func (r *Repository) signIn(ctx context.Context, origin *url.URL, scopes []string, refresh bool) (*grant, error) {
 	challenge := r.host.challenge.Load()
 	if challenge == nil {
 		return &grant{}, nil
 	}
-	creds, err := r.credentials(ctx)
+	creds, err := r.host.opts.Access.Credentials(ctx, r.name, refresh)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("credentials for %s: %w", r.host.name, err)
@@ -82,38 +83,30 @@ func (r *Repository) signIn(ctx context.Context, origin *url.URL, scopes []strin
 	return &grant{}, nil
 }
 
-// credentials are looked up for each sign-in, since those of a cloud expire too.
-func (r *Repository) credentials(ctx context.Context) (*authn.AuthConfig, error) {
-	auth, err := authn.Resolve(ctx, r.host.opts.Keychain, r.name)
-	if err != nil {
-		return nil, err
-	}
-	return authn.Authorization(ctx, auth)
-}
-
-// visit answers the 401 of another registry that a request was redirected to,
-// as vanity domains do. It goes as a stranger: our credentials are not for that host.
-func (h *host) visit(ctx context.Context, refusal *http.Response, req request) (*http.Response, error) {
+// askAnonymously answers the 401 of another registry that a request was redirected to, as
+// registry.k8s.io redirects to Google's. It gets a token there without credentials, since
+// the user's are for the first registry only.
+func (h *host) askAnonymously(ctx context.Context, refusal *http.Response, req request) (*http.Response, error) {
 	challenge := challengeOf(ctx, refusal)
 	if !strings.EqualFold(challenge.Scheme, "bearer") {
 		return refusal, nil
 	}
 	discard(refusal)
 	req.url = refusal.Request.URL
-	grant, err := h.exchange(ctx, req.url, *challenge, &authn.AuthConfig{}, strings.Fields(challenge.Parameters["scope"]))
+	grant, err := h.exchange(ctx, req.url, *challenge, authn.AuthConfig{}, strings.Fields(challenge.Parameters["scope"]))
 	if err != nil {
 		return nil, err
 	}
 	return h.follow(ctx, req.url, grant.header, req)
 }
 
-func (h *host) login(creds *authn.AuthConfig) *login {
-	return h.logins.get(*creds, func() *login { return new(login) })
+func (h *host) login(creds authn.AuthConfig) *login {
+	return h.logins.get(creds, func() *login { return new(login) })
 }
 
-// token is exchange, but with credentials that the token server has not refused before.
-func (h *host) token(ctx context.Context, origin *url.URL, challenge transport.Challenge, creds *authn.AuthConfig, scopes []string) (g *grant, err error) {
-	if *creds == (authn.AuthConfig{}) {
+// token calls exchange, unless the token server has refused these credentials before.
+func (h *host) token(ctx context.Context, origin *url.URL, challenge transport.Challenge, creds authn.AuthConfig, scopes []string) (g *grant, err error) {
+	if creds == (authn.AuthConfig{}) {
 		return h.exchange(ctx, origin, challenge, creds, scopes)
 	}
 	err = h.login(creds).try(ctx, func() (err error) {
@@ -127,12 +120,12 @@ func (h *host) token(ctx context.Context, origin *url.URL, challenge transport.C
 }
 
 // exchange trades credentials for a token.
-func (h *host) exchange(ctx context.Context, origin *url.URL, challenge transport.Challenge, creds *authn.AuthConfig, scopes []string) (*grant, error) {
+func (h *host) exchange(ctx context.Context, origin *url.URL, challenge transport.Challenge, creds authn.AuthConfig, scopes []string) (*grant, error) {
 	realm, err := url.Parse(challenge.Parameters["realm"])
 	if err != nil || realm.Host == "" {
 		return nil, fmt.Errorf("%s names no valid token server", h.name)
 	}
-	// ggcr refuses a realm at a private address unless it is the registry
+	// go-containerregistry refuses a realm at a private address unless it is the registry
 	// itself. Another port of the registry's machine counts as that.
 	self := origin
 	if realm.Hostname() == origin.Hostname() {
@@ -150,7 +143,7 @@ func (h *host) exchange(ctx context.Context, origin *url.URL, challenge transpor
 		return h.roundTrip(req, 0)
 	})
 	asked := time.Now()
-	token, err := transport.Exchange(ctx, registry, authn.FromConfig(*creds), send, scopes, &challenge)
+	token, err := transport.Exchange(ctx, registry, authn.FromConfig(creds), send, scopes, &challenge)
 	if err != nil {
 		return nil, tokenError(err, realm.Host, creds)
 	}
@@ -158,8 +151,8 @@ func (h *host) exchange(ctx context.Context, origin *url.URL, challenge transpor
 	return &grant{header: "Bearer " + cmp.Or(token.AccessToken, token.Token), renewAt: asked.Add(life / 10 * 9)}, nil
 }
 
-// tokenError rewrites an error of ggcr's, which may quote addresses and bodies.
-func tokenError(err error, host string, creds *authn.AuthConfig) error {
+// tokenError rewrites an error of go-containerregistry's, which may quote addresses and bodies.
+func tokenError(err error, host string, creds authn.AuthConfig) error {
 	if failure, ok := errors.AsType[*transientError](err); ok {
 		return failure
 	}

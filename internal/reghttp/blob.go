@@ -18,7 +18,8 @@ const cancelTimeout = 700 * time.Millisecond
 // HasBlob reports whether the repository holds a blob.
 func (r *Repository) HasBlob(ctx context.Context, digest v1.Hash) (bool, error) {
 	err := r.do(ctx, request{method: http.MethodHead, url: r.url("blobs/"+digest.String(), nil), want: []int{http.StatusOK}}, nil)
-	if hasStatus(err, http.StatusNotFound) {
+	// Artifactory answers 403 for what a virtual repository lacks. If access is denied, the upload says so.
+	if hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden) {
 		return false, nil
 	}
 	return err == nil, about(err, r.describe(digest.String()))
@@ -33,7 +34,7 @@ func (r *Repository) CheckPush(ctx context.Context) error {
 			return nil
 		})
 		if err != nil && !errors.Is(err, ErrDenied) {
-			return nil, err // which may pass
+			return nil, err // not remembered, as it may be transient
 		}
 		return &err, nil
 	})
@@ -47,7 +48,7 @@ func (r *Repository) CheckPush(ctx context.Context) error {
 }
 
 // Mount links a blob from another repository of the registry, and reports
-// whether that worked. Registries refuse in many ways, and an upload mends them all.
+// whether that worked. It returns no error: after any failure the caller uploads the blob.
 func (r *Repository) Mount(ctx context.Context, digest v1.Hash, from name.Repository) bool {
 	req := r.uploadRequest(url.Values{"mount": {digest.String()}, "from": {from.RepositoryStr()}})
 	req.scopes = []string{from.Scope("pull")}

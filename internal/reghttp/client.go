@@ -4,13 +4,14 @@
 //
 //	retry.go    decides what is worth another try, and pauses
 //	request.go  signs in (auth.go, login.go), renews tokens and follows redirects
-//	wire.go     pools connections, times out stalls and obeys Retry-After
+//	wire.go     pools connections, times out stalls (stall.go) and obeys rate limits (throttle.go)
 //
 // The package moves bytes. It neither parses nor verifies manifests and blobs.
 package reghttp
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"sync"
 	"time"
@@ -22,13 +23,19 @@ import (
 // DefaultStallTimeout is how long a connection may be silent unless Options say otherwise.
 const DefaultStallTimeout = 30 * time.Second
 
+// Access supplies what a registry asks of a client. Package access implements it.
+type Access interface {
+	// Credentials are zero for anonymous access. Refresh asks for none that are remembered.
+	Credentials(ctx context.Context, repo name.Repository, refresh bool) (authn.AuthConfig, error)
+	// TLS returns the configuration for a HOST[:PORT].
+	TLS(host string) (*tls.Config, error)
+	// Advice tells a user whom a registry has refused which credentials to check.
+	Advice(repo name.Repository) string
+}
+
 // Options say how to reach registries.
 type Options struct {
-	Keychain authn.Keychain
-	// TLS returns the configuration for a HOST[:PORT].
-	TLS func(host string) (*tls.Config, error)
-	// Advice tells a user whom a registry has refused which credentials to check.
-	Advice func(name.Repository) string
+	Access Access
 	// Insecure allows plain HTTP beyond loopback.
 	Insecure     bool
 	UserAgent    string

@@ -54,7 +54,7 @@ func (d *download) Read(p []byte) (int, error) {
 	n, err := d.read(p)
 	if err != nil {
 		d.release()
-		if d.err = err; hasStatus(err, http.StatusNotFound) {
+		if d.err = err; hasStatus(err, http.StatusNotFound) && len(d.blob.desc.URLs) == 0 {
 			d.err = fmt.Errorf("%w in %s", ErrNotFound, d.blob.repo.name.Name())
 		}
 		return 0, d.err
@@ -82,7 +82,7 @@ func (d *download) read(p []byte) (int, error) {
 	return d.span.read(d.ctx, p)
 }
 
-// startSpan asks for more each time that one stream was enough.
+// startSpan doubles the size of each request, for as long as one stream keeps up with the reader.
 func (d *download) startSpan() {
 	if d.pace.ahead > 0 {
 		d.spanSize = partSize

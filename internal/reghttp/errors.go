@@ -62,8 +62,11 @@ func newStatusError(answer *transport.Error, foreign bool) *statusError {
 func (e *statusError) classify(header http.Header) error {
 	switch e.status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		if retryAfter(header) > 0 {
+		if wait, _ := retryAfter(header); wait > 0 {
 			return transient(e, triesThrottled)
+		}
+		if window := spentQuota(header); window > maxRetryAfter {
+			return fmt.Errorf("%w; the quota for %s is used up: log in, or run again later", e, window)
 		}
 		return transient(e, triesFlaky)
 	case http.StatusNotFound, http.StatusNotImplemented, http.StatusInsufficientStorage:
@@ -79,9 +82,24 @@ func (e *statusError) classify(header http.Header) error {
 }
 
 // hasStatus reports whether err is an answer with that status.
-func hasStatus(err error, status int) bool {
-	e, ok := errors.AsType[*statusError](err)
-	return ok && e.status == status
+func hasStatus(err error, status int) bool { return statusOf(err) == status }
+
+// statusOf returns the status of the answer that err stands for, or 0.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*statusError](err); ok {
+		return e.status
+	}
+	return 0
+}
+
+// IsAnswer reports whether err is a server's answer, and not a failure to get one.
+func IsAnswer(err error) bool { return statusOf(err) != 0 }
+
+// IsRejection reports whether a registry has said no to what was asked, as with 400, 403
+// or 415. Unlike after a network error or a 5xx, the same request will never work.
+func IsRejection(err error) bool {
+	status := statusOf(err)
+	return status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests || status == http.StatusNotImplemented
 }
 
 // isRefusal reports whether err is a 401 or 403 of the registry or its token server.
@@ -107,7 +125,7 @@ func about(err error, what string) error {
 	return nil
 }
 
-// networkError explains a failure to get an answer from host, and marks it if it may pass.
+// networkError explains a failure to get an answer from host, and marks it as transient if it may be.
 func networkError(host string, err error, everReached bool) error {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
 		return fmt.Errorf("%s: %w; name the authority that signed it as the CA file", host, err)

@@ -68,8 +68,16 @@ func (h *host) ping(ctx context.Context, scheme string) (*url.URL, error) {
 	return origin, err
 }
 
-// challengeOf parses WWW-Authenticate. Ping is the only door to ggcr's parser,
-// so it is shown the response that we already have.
+// learn keeps the challenge of a 401 for later sign-ins, unless it answers an expired token:
+// then nvcr.io names another token server, which gives anonymous clients nothing.
+func (h *host) learn(challenge *transport.Challenge) {
+	if challenge.Scheme != "" && (challenge.Parameters["error"] != "invalid_token" || h.challenge.Load() == nil) {
+		h.challenge.Store(challenge)
+	}
+}
+
+// challengeOf parses WWW-Authenticate. go-containerregistry exports its parser only
+// through Ping, so Ping is given the response that we already have.
 func challengeOf(ctx context.Context, resp *http.Response) *transport.Challenge {
 	challenge, _ := transport.Ping(ctx, name.Registry{}, roundTripper(func(*http.Request) (*http.Response, error) {
 		return &http.Response{StatusCode: http.StatusUnauthorized, Header: resp.Header, Body: http.NoBody}, nil
@@ -89,8 +97,8 @@ func (h *host) roundTrip(req *http.Request, extra time.Duration) (*http.Response
 	return h.wire.roundTrip(req, extra)
 }
 
-// allows keeps plain HTTP within this machine. A remote registry cannot point
-// at loopback either, where services trust whoever can connect.
+// allows reports whether a request may go to u. Plain HTTP stays within this machine,
+// and a remote registry cannot redirect to http://localhost, where services trust whoever can connect.
 func (h *host) allows(u *url.URL) bool {
 	return u.Scheme == "https" ||
 		u.Scheme == "http" && (h.opts.Insecure || isLoopback(u) && isLoopback(&url.URL{Host: h.name}))

@@ -6,8 +6,8 @@ import (
 	"net/url"
 )
 
-// A login is one set of credentials at one host. Since a run of failed logins
-// locks an account, the first to use them goes alone, and a refusal stands for good.
+// A login is one set of credentials at one host. Many failed logins lock an account, so the
+// first request with them is sent alone, and once they are refused they are not sent again.
 type login struct{ verdict lazy[verdict] }
 
 type verdict struct {
@@ -15,8 +15,8 @@ type verdict struct {
 	refusal error
 }
 
-// try calls use, unless the credentials are known to be wrong. A refusal may be
-// about one repository alone, so it stands only if confirm, which names none, meets one too.
+// try calls use, unless the credentials are known to be wrong. A refusal may be about
+// one repository, so they count as wrong only if confirm, a request that names none, is refused too.
 func (l *login) try(ctx context.Context, use, confirm func() error) error {
 	var first bool
 	var outcome error
@@ -42,9 +42,10 @@ func (l *login) try(ctx context.Context, use, confirm func() error) error {
 	return use()
 }
 
-// present makes a request with a grant, and minds the login if the grant is a password.
+// present makes a request with a grant, through login.try if the grant is a password.
 func (h *host) present(ctx context.Context, origin *url.URL, g *grant, req request) (resp *http.Response, err error) {
-	if g.login == nil || req.length > 0 { // others must not wait for a body, which may be waiting for them
+	// An upload must not hold up other requests: its body may come from one of them.
+	if g.login == nil || req.length > 0 {
 		return h.ask(ctx, origin, g.header, req)
 	}
 	err = g.login.try(ctx, func() (err error) {
@@ -52,7 +53,7 @@ func (h *host) present(ctx context.Context, origin *url.URL, g *grant, req reque
 		return err
 	}, func() error {
 		resp, err := h.ask(ctx, origin, g.header, request{method: http.MethodGet, url: origin.JoinPath("v2/"), want: []int{http.StatusOK, http.StatusForbidden}})
-		if err == nil { // a 403 is for a user who is known
+		if err == nil { // also after a 403, which says that the user is known
 			discard(resp)
 		}
 		return err

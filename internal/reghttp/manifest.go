@@ -8,6 +8,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -80,6 +81,18 @@ func (r *Repository) Head(ctx context.Context, reference string) (v1.Hash, error
 	return digest, about(err, r.describe(reference))
 }
 
+// Current is Head for a tag that is about to be written, and so may well be missing.
+// Artifactory answers 403 for a missing tag. That counts as ErrNotFound if the list of tags agrees.
+func (r *Repository) Current(ctx context.Context, tag string) (v1.Hash, error) {
+	digest, err := r.Head(ctx, tag)
+	if hasStatus(err, http.StatusForbidden) {
+		if tags, listErr := r.Tags(ctx); errors.Is(listErr, ErrNotFound) || listErr == nil && !slices.Contains(tags, tag) {
+			return digest, fmt.Errorf("%s: %w", r.describe(tag), ErrNotFound)
+		}
+	}
+	return digest, err
+}
+
 // PutManifest stores a manifest under a tag or its digest.
 func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.Descriptor, raw []byte) error {
 	req := request{
@@ -91,7 +104,8 @@ func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.
 		want:   []int{http.StatusCreated, http.StatusOK, http.StatusAccepted},
 	}
 	// A registry checks no digest when it is given a tag, so the tag can take bytes that
-	// were damaged on the way. From then on every failure is worth all our patience.
+	// were damaged on the way. Once that has happened, every failure is tried again
+	// as often as any is, so that the tag is not left with the damaged manifest.
 	var damaged v1.Hash
 	b := r.host.backoff()
 	err := b.retry(ctx, func() error {
@@ -110,6 +124,9 @@ func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.
 		}
 		return manifestRefusal(err)
 	})
+	if hasStatus(err, http.StatusUnsupportedMediaType) && strings.HasPrefix(string(desc.MediaType), "application/vnd.docker.") {
+		err = fmt.Errorf("the registry refuses Docker media types (%w); convert the image with --format oci, or with format: oci in a mirror config", err)
+	}
 	if err != nil {
 		return fmt.Errorf("push %s: %w", r.describe(reference), err)
 	}

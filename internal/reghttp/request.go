@@ -16,7 +16,7 @@ import (
 
 const (
 	maxRedirects = 10
-	// maxRenewals is how many new tokens a request gets before a 401 means no.
+	// maxRenewals is how many new tokens or passwords a request gets before a refusal is final.
 	maxRenewals = 2
 )
 
@@ -56,7 +56,7 @@ func (r *Repository) do(ctx context.Context, req request, read func(*http.Respon
 func (r *Repository) send(ctx context.Context, req request) (*http.Response, error) {
 	resp, err := r.sendSignedIn(ctx, req)
 	if e, ok := errors.AsType[*statusError](err); ok && e.refused() {
-		return nil, fmt.Errorf("%w (%w); %s", ErrDenied, e, r.host.opts.Advice(r.name))
+		return nil, fmt.Errorf("%w (%w); %s", ErrDenied, e, r.host.opts.Access.Advice(r.name))
 	}
 	return resp, err
 }
@@ -79,13 +79,17 @@ func (r *Repository) sendSignedIn(ctx context.Context, req request) (*http.Respo
 		}
 		resp, err := r.host.present(ctx, origin, grant, req)
 		answer, ok := errors.AsType[*statusError](err)
-		if !ok || answer.challenge == nil || renewals == maxRenewals || req.method == http.MethodDelete {
+		if !ok || !answer.refused() || renewals == maxRenewals || req.method == http.MethodDelete {
 			return resp, err // a DELETE only tidies up, and is not worth a token of its own
 		}
-		if answer.challenge.Scheme != "" {
-			r.host.challenge.Store(answer.challenge)
+		rejected = rejection{grant: grant, err: err}
+		switch {
+		case answer.challenge != nil:
+			r.host.learn(answer.challenge)
+			rejected.scope = answer.challenge.Parameters["scope"]
+		case grant.login == nil:
+			return nil, err // a 403 is final for a token; for a password, ECR means that it has expired
 		}
-		rejected = rejection{grant, answer.challenge.Parameters["scope"], err}
 	}
 }
 
@@ -93,7 +97,7 @@ func (r *Repository) sendSignedIn(ctx context.Context, req request) (*http.Respo
 func (h *host) ask(ctx context.Context, origin *url.URL, authorization string, req request) (*http.Response, error) {
 	resp, err := h.follow(ctx, origin, authorization, req)
 	if err == nil && resp.StatusCode == http.StatusUnauthorized && !sameOrigin(resp.Request.URL, origin) {
-		resp, err = h.visit(ctx, resp, req)
+		resp, err = h.askAnonymously(ctx, resp, req)
 	}
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package reghttp
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -16,7 +15,6 @@ import (
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
-	"github.com/rs/zerolog"
 )
 
 // TestMain sets the proxy variables, which net/http reads only once. They apply to *.test alone.
@@ -152,20 +150,6 @@ func TestErrorsHoldNoSecrets(t *testing.T) {
 			w.serve("https://other.example:443", c.other)
 			w.want(w.pull(w.registry(c.registry)), c.want)
 		})
-	}
-}
-
-func TestALongWaitIsAnnouncedOnce(t *testing.T) {
-	var log bytes.Buffer
-	ctx, cancel := context.WithCancel(zerolog.New(&log).WithContext(t.Context()))
-	cancel() // so that nothing really waits
-	p, now := new(peer), time.Now()
-	for _, c := range []struct{ seconds, warnings int }{{2, 0}, {60, 1}, {60, 1}, {61, 1}, {120, 2}} {
-		p.keepQuiet(now.Add(time.Duration(c.seconds) * time.Second))
-		_ = p.awaitTurn(ctx, "registry.example")
-		if n := strings.Count(log.String(), `"warn","host":"registry.example"`); n != c.warnings {
-			t.Fatalf("after a wait of %d s the log is %q", c.seconds, &log)
-		}
 	}
 }
 

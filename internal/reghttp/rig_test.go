@@ -69,15 +69,15 @@ func (w *world) registry(handler http.HandlerFunc) *Repository {
 	return w.repository("registry.example")
 }
 
-func (w *world) Resolve(authn.Resource) (authn.Authenticator, error) {
-	return authn.FromConfig(w.creds), nil
+func (w *world) Credentials(context.Context, name.Repository, bool) (authn.AuthConfig, error) {
+	return w.creds, nil
 }
 
+func (*world) TLS(string) (*tls.Config, error) { return &tls.Config{InsecureSkipVerify: true}, nil }
+func (*world) Advice(name.Repository) string   { return "log in" }
+
 func (w *world) repository(host string) *Repository {
-	c := New(Options{
-		Keychain: w, Insecure: w.insecure, Advice: func(name.Repository) string { return "log in" },
-		TLS: func(string) (*tls.Config, error) { return &tls.Config{InsecureSkipVerify: true}, nil },
-	})
+	c := New(Options{Access: w, Insecure: w.insecure})
 	c.wire.dial = func(ctx context.Context, network, host string) (net.Conn, error) {
 		if address, ok := w.servers[host]; ok {
 			return new(net.Dialer).DialContext(ctx, network, address)

@@ -44,7 +44,7 @@ func (b *remoteBlob) get(ctx context.Context, start, end int64) (*http.Response,
 		b.address.CompareAndSwap(address, nil)
 	}
 	resp, err := b.repo.send(ctx, req)
-	if hasStatus(err, http.StatusNotFound) && len(b.desc.URLs) > 0 {
+	if IsRejection(err) && len(b.desc.URLs) > 0 {
 		return b.getForeign(ctx, req)
 	}
 	if err == nil && resp.Request.Response != nil { // redirected
@@ -59,7 +59,7 @@ func (b *remoteBlob) getForeign(ctx context.Context, req request) (resp *http.Re
 	nowhere := &url.URL{}
 	for _, address := range b.desc.URLs {
 		if req.url, err = url.Parse(address); err != nil {
-			err = errors.New("a foreign layer's address is not valid") // not quoted: it may hold a password
+			err = errors.New("its address is not valid") // not quoted: it may hold a password
 			continue
 		}
 		if resp, err = b.repo.host.follow(ctx, nowhere, "", req); err != nil {

@@ -52,8 +52,6 @@ func (r *Repository) tagPage(after string) *url.URL {
 	return r.url("tags/list", query)
 }
 
-var nextLink = regexp.MustCompile(`<([^>]*)>[^,]*;\s*rel="?next\b`)
-
 // readTags adds a page to tags, and returns the next page or nil.
 func (r *Repository) readTags(resp *http.Response, tags map[string]bool) (*url.URL, error) {
 	data, err := readAll(resp, maxTagPageSize)
@@ -66,17 +64,29 @@ func (r *Repository) readTags(resp *http.Response, tags map[string]bool) (*url.U
 	}
 	known := len(tags)
 	for _, tag := range page.Tags {
-		tags[tag] = true
-	}
-	if link := nextLink.FindStringSubmatch(strings.Join(resp.Header.Values("Link"), ",")); link != nil {
-		next, err := resp.Request.URL.Parse(link[1])
-		if err != nil { // which would quote the address
-			return nil, fmt.Errorf("%s sent an invalid link to the next page", r.host.name)
+		// Nexus lists null, which is read as "", and Artifactory lists digests such as "sha256:…".
+		if tag != "" && !strings.Contains(tag, ":") {
+			tags[tag] = true
 		}
-		return next, nil
 	}
-	if len(page.Tags) == tagsPerPage && len(tags) > known { // the Link header is optional
-		return r.tagPage(page.Tags[tagsPerPage-1]), nil
+	next, err := nextPage(resp)
+	if next == nil && err == nil && len(page.Tags) == tagsPerPage && len(tags) > known { // the Link header is optional
+		next = r.tagPage(page.Tags[tagsPerPage-1])
 	}
-	return nil, nil
+	return next, err
+}
+
+var nextLink = regexp.MustCompile(`<([^>]*)>[^,]*;\s*rel="?next\b`)
+
+// nextPage returns the address in a response's Link header, or nil.
+func nextPage(resp *http.Response) (*url.URL, error) {
+	link := nextLink.FindStringSubmatch(strings.Join(resp.Header.Values("Link"), ","))
+	if link == nil {
+		return nil, nil
+	}
+	next, err := resp.Request.URL.Parse(link[1])
+	if err != nil { // not wrapped, as it quotes the address
+		return nil, fmt.Errorf("%s sent an invalid link to the next page", resp.Request.URL.Host)
+	}
+	return next, nil
 }

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strconv"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -16,10 +17,12 @@ import (
 const (
 	// SmallBlob is the size up to which round trips cost more than bytes do.
 	SmallBlob = 1 << 20
-	// Chunks are for registries behind a proxy that limits the size of a request.
+	// Chunks are for servers that limit the size or the duration of a request.
 	// The smallest is what nginx allows by default.
 	chunkSize    = 16 << 20
 	minChunkSize = 1 << 20
+	// cutsPerSize is how often requests of one size may be cut, with all their bytes lost, before smaller ones are sent.
+	cutsPerSize = 2
 	// slowMove is the rate, in bytes a second, at which a proxy may pass on a request
 	// that it has buffered, or a registry move a finished upload into place.
 	slowMove = 20e6
@@ -33,7 +36,7 @@ func timeToMove(size int64) time.Duration {
 // PutBlob uploads a blob, which the registry checks against its digest.
 // After a fault it calls open again, at the offset that the registry has reached.
 func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open func(offset int64) (io.ReadCloser, error)) error {
-	u := &upload{repo: r, desc: desc, open: open, chunk: desc.Size, backoff: r.host.backoff()}
+	u := &upload{repo: r, desc: desc, open: open, chunk: desc.Size, minChunk: minChunkSize, backoff: r.host.backoff()}
 	if err := u.backoff.retry(ctx, func() error { return u.try(ctx) }); err != nil {
 		u.abandon(ctx)
 		return fmt.Errorf("push %s: %w", r.describe(desc.Digest.String()), err)
@@ -41,18 +44,27 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open func(
 	return nil
 }
 
-// An upload sends a blob in one request if it can, as not every registry takes chunks.
+// An upload sends a blob in one request if it can, since Google's and Amazon's registries
+// take no second one. It changes to chunks, and then to smaller ones, when the server
+// answers 413 or keeps cutting it off: zot, for example, ends every request after a minute.
 type upload struct {
 	repo    *Repository
 	desc    v1.Descriptor
 	open    func(offset int64) (io.ReadCloser, error)
-	chunk   int64
 	backoff backoff
+
+	chunk     int64 // the most that one request carries
+	minChunk  int64
+	fits      bool // a request of that size has been accepted
+	cuts      int  // how many of that size have been lost
+	wholeOnly bool // the registry takes no request that starts in the middle of the blob
+	noExpect  bool // a proxy has refused the Expect header
 
 	address  *url.URL // of the session; nil while there is none
 	offset   int64    // what the registry has
 	furthest int64    // the highest offset so far, in any session
 	unsure   bool     // bytes were sent beyond offset, and not acknowledged
+	doubtful bool     // the registry has accepted a chunk without counting it
 	finished bool     // the last request was sent, and may have worked
 }
 
@@ -64,13 +76,17 @@ func (u *upload) try(ctx context.Context) error {
 		u.finished = false
 	}
 	if u.unsure {
-		if err := u.locate(ctx); err != nil {
+		if err := u.resume(ctx); err != nil {
 			return err
 		}
 	}
 	if u.address == nil {
-		if _, err := u.send(ctx, u.repo.uploadRequest(nil), 0); err != nil {
+		header, err := u.send(ctx, u.repo.uploadRequest(nil), 0)
+		if err != nil {
 			return err
+		}
+		if least, err := strconv.ParseInt(header.Get("OCI-Chunk-Min-Length"), 10, 64); err == nil {
+			u.minChunk = max(least, minChunkSize)
 		}
 	}
 	return u.judge(ctx, u.transfer(ctx))
@@ -97,17 +113,24 @@ func (u *upload) transfer(ctx context.Context) error {
 
 func (u *upload) patch(ctx context.Context, length int64) error {
 	// With Expect, an expired token or a rate limit is met before the stream is used up.
-	header := http.Header{"Expect": {"100-continue"}}
+	header := http.Header{}
+	if !u.noExpect {
+		header.Set("Expect", "100-continue")
+	}
 	if length < u.desc.Size {
 		header.Set("Content-Range", fmt.Sprintf("%d-%d", u.offset, u.offset+length-1))
 	}
 	// The specification says 202, but ECR answers 201 and others 204.
 	want := []int{http.StatusAccepted, http.StatusCreated, http.StatusNoContent}
-	_, err := u.send(ctx, request{method: http.MethodPatch, url: u.address, header: header, want: want, extra: timeToMove(length)}, length)
-	if err == nil {
-		u.reach(u.offset + length)
+	header, err := u.send(ctx, request{method: http.MethodPatch, url: u.address, header: header, want: want, extra: timeToMove(length)}, length)
+	if err != nil {
+		return err
 	}
-	return err
+	// ECR answers so to a chunk that it has dropped, but zot to one that it has kept. The last request tells.
+	u.doubtful = u.doubtful || u.offset > 0 && heldBytes(header) < u.offset+length
+	u.fits = u.fits || length == u.chunk
+	u.reach(u.offset + length)
+	return nil
 }
 
 // send makes a request with the next length bytes, and moves on to the address in the answer.
@@ -135,22 +158,38 @@ func (u *upload) send(ctx context.Context, req request, length int64) (http.Head
 	return resp.Header, nil
 }
 
-// locate asks how much of a broken request arrived. Without a clear answer, which
+// resume asks how much of a broken request arrived. Without a clear answer, which
 // Distribution gives only since version 3, the upload starts over.
-func (u *upload) locate(ctx context.Context) error {
-	header, err := u.send(ctx, request{method: http.MethodGet, url: u.address, want: []int{http.StatusNoContent}}, 0)
-	if isTransient(err) && !errors.As(err, new(*statusError)) {
-		return err
+func (u *upload) resume(ctx context.Context) error {
+	var held int64
+	if !u.wholeOnly {
+		header, err := u.send(ctx, request{method: http.MethodGet, url: u.address, want: []int{http.StatusNoContent}}, 0)
+		if isTransient(err) && !IsAnswer(err) {
+			return err
+		}
+		held = heldBytes(header)
 	}
-	var last int64 // "0-0" stands for no byte as well as for one
-	_, _ = fmt.Sscanf(header.Get("Range"), "0-%d", &last)
-	if last <= 0 || last >= u.desc.Size {
+	if held <= u.offset {
+		if u.cuts++; u.cuts >= cutsPerSize && u.canShrink() {
+			u.shrink()
+		}
+	}
+	if held == 0 || held > u.desc.Size {
 		u.abandon(ctx)
 		return nil
 	}
 	u.unsure = false
-	u.reach(last + 1)
+	u.reach(held)
 	return nil
+}
+
+// heldBytes reads the Range of an upload's status. It takes "0-0" for no byte, though it may mean one.
+func heldBytes(header http.Header) int64 {
+	var last int64
+	if _, _ = fmt.Sscanf(header.Get("Range"), "0-%d", &last); last <= 0 {
+		return 0
+	}
+	return last + 1
 }
 
 func (u *upload) reach(offset int64) {
@@ -161,21 +200,37 @@ func (u *upload) reach(offset int64) {
 	}
 }
 
-// judge picks out the failures that a new session may mend.
+// judge marks the failures that another try may mend, and prepares that try.
 func (u *upload) judge(ctx context.Context, err error) error {
-	answer, ok := errors.AsType[*statusError](err)
-	if !ok || errors.As(err, new(*sourceError)) {
+	answer, answered := errors.AsType[*statusError](err)
+	if !answered || errors.As(err, new(*sourceError)) {
 		return err
 	}
 	tries := triesFlaky
 	switch {
+	case u.finished && u.doubtful && IsRejection(err):
+		u.sendWhole()
 	case answer.code == transport.DigestInvalidErrorCode:
 		err, tries = fmt.Errorf("the bytes do not match their digest: %w", answer), triesCorrupt
-	case answer.status == http.StatusRequestEntityTooLarge && u.chunk > minChunkSize:
+	case answer.status == http.StatusExpectationFailed && !u.noExpect: // RFC 9110, section 10.1.1
+		u.noExpect = true
+	case answer.status == http.StatusRequestEntityTooLarge:
+		if !u.canShrink() {
+			return err
+		}
 		u.shrink()
 	case answer.status == http.StatusNotFound, answer.status == http.StatusRequestedRangeNotSatisfiable,
 		answer.code == transport.BlobUploadInvalidErrorCode, answer.foreign:
+		if u.unsure {
+			return transient(answer, tries) // it may be a cut, which resume counts
+		}
 		err = answer // the session is lost, or its signed address has expired
+	case isTransient(err), u.finished:
+		return err
+	case u.offset > 0 && !answer.refused():
+		u.sendWhole()
+	case u.unsure && u.canShrink():
+		return transient(err, tries) // some proxies cut a long request off with 400 or 403
 	default:
 		return err
 	}
@@ -183,18 +238,23 @@ func (u *upload) judge(ctx context.Context, err error) error {
 	return transient(err, tries)
 }
 
-// shrink goes on to the next smaller chunk size. There are few, so that costs no patience.
+func (u *upload) canShrink() bool { return u.chunk > u.minChunk && !u.fits && !u.wholeOnly }
+
+// shrink goes on to the next smaller chunk size. There are few sizes, so it also resets the count of tries.
 func (u *upload) shrink() {
-	refused := u.chunk
-	for u.chunk = chunkSize; u.chunk >= refused; {
-		u.chunk /= 2
+	size := int64(chunkSize)
+	for size >= u.chunk {
+		size /= 2
 	}
+	u.chunk, u.cuts = max(size, u.minChunk), 0
 	u.backoff.progressed()
 }
+
+func (u *upload) sendWhole() { u.chunk, u.wholeOnly = u.desc.Size, true }
 
 func (u *upload) abandon(ctx context.Context) {
 	if u.address != nil {
 		u.repo.cancelUpload(ctx, u.address)
 	}
-	u.address, u.offset, u.unsure = nil, 0, false
+	u.address, u.offset, u.unsure, u.doubtful = nil, 0, false, false
 }

@@ -158,3 +158,51 @@ func TestAStallSaysHowLongItWas(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+// Two cuts make an upload try chunks, which neither registry takes. With one cut it tries to resume.
+func TestAnUploadGoesBackToOneRequestWhereThereAreNoChunks(t *testing.T) {
+	for name, second := range map[string]http.HandlerFunc{
+		"Google": answer(http.StatusMethodNotAllowed, ""),
+		"ECR":    answer(http.StatusCreated, "", "Range", "0-999", "Location", "/upload?state=a%2fb"),
+	} {
+		for _, kept := range []int64{0, 1000} {
+			t.Run(fmt.Sprint(name, kept), func(t *testing.T) {
+				w, blob, server := newWorld(t), noise(3<<20), new(uploadServer)
+				w.want(w.registry(func(rw http.ResponseWriter, r *http.Request) {
+					switch {
+					case r.Method != http.MethodPatch:
+					case r.Header.Get("Content-Range") != "" && !strings.HasPrefix(r.Header.Get("Content-Range"), "0-"):
+						_, _ = io.Copy(io.Discard, r.Body)
+						second(rw, r)
+						return
+					case len(w.requests("PATCH")) <= 2:
+						_, _ = io.CopyN(io.Discard, r.Body, 1)
+						server.mu.Lock()
+						defer server.mu.Unlock()
+						server.held.Write(blob[:kept])
+						panic(http.ErrAbortHandler)
+					}
+					server.ServeHTTP(rw, r)
+				}).PutBlob(t.Context(), describeBlob(blob), opener(blob)), "")
+				if patches := w.requests("PATCH"); !server.stored || patches[len(patches)-1].ContentLength != int64(len(blob)) {
+					t.Errorf("stored: %t, after %d requests", server.stored, len(patches))
+				}
+			})
+		}
+	}
+}
+
+func TestAProxyMayRefuseExpectAndARegistrySmallChunks(t *testing.T) {
+	const least = 3 << 20
+	w, blob, server := newWorld(t), noise(4<<20), &uploadServer{maxBody: least}
+	w.want(w.registry(func(rw http.ResponseWriter, r *http.Request) {
+		if rw.Header().Set("OCI-Chunk-Min-Length", fmt.Sprint(least)); r.Header.Get("Expect") != "" {
+			rw.WriteHeader(http.StatusExpectationFailed)
+		} else {
+			server.ServeHTTP(rw, r)
+		}
+	}).PutBlob(t.Context(), describeBlob(blob), opener(blob)), "")
+	if patches := w.requests("PATCH"); !server.stored || patches[len(patches)-2].ContentLength != least {
+		t.Errorf("stored: %t, after %d requests", server.stored, len(patches))
+	}
+}

@@ -6,19 +6,12 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/rs/zerolog"
 )
 
 const (
-	// maxRetryAfter is the longest that a server can make us wait.
-	maxRetryAfter = 10 * time.Minute
-	// silentWait is the longest wait that the user is not told of.
-	silentWait   = 3 * time.Second
 	dialTimeout  = 10 * time.Second
 	maxIdleConns = 256 // per host
 )
@@ -32,10 +25,9 @@ type wire struct {
 
 // A peer is a registry, a token server or a CDN.
 type peer struct {
-	transport  *http.Transport
-	reached    atomic.Bool
-	quietUntil atomic.Pointer[time.Time]
-	announced  atomic.Pointer[time.Time] // the end of the last wait that the user was told of
+	transport *http.Transport
+	reached   atomic.Bool
+	throttle  *throttle
 }
 
 func newWire(opts Options) *wire {
@@ -49,14 +41,14 @@ func (w *wire) peer(host string) (*peer, error) {
 }
 
 func (w *wire) newPeer(host string) (*peer, error) {
-	config, err := w.opts.TLS(host)
+	config, err := w.opts.Access.TLS(host)
 	if err != nil {
 		return nil, err
 	}
 	// HTTP/2 would put parallel ranges on one connection, and limits are per connection.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &peer{transport: &http.Transport{
+	return &peer{throttle: newThrottle(host), transport: &http.Transport{
 		Protocols:              &protocols,
 		Proxy:                  http.ProxyFromEnvironment,
 		OnProxyConnectResponse: proxyRefusal,
@@ -86,7 +78,8 @@ func (w *wire) roundTrip(req *http.Request, extra time.Duration) (*http.Response
 	if err != nil {
 		return nil, err
 	}
-	if err := p.awaitTurn(req.Context(), host); err != nil {
+	sent, err := p.throttle.await(req.Context())
+	if err != nil {
 		return nil, err
 	}
 	req, dog := watch(req, w.opts.StallTimeout, extra)
@@ -97,51 +90,6 @@ func (w *wire) roundTrip(req *http.Request, extra time.Duration) (*http.Response
 		return nil, networkError(host, err, p.reached.Load())
 	}
 	p.reached.Store(true)
-	if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable {
-		p.keepQuiet(time.Now().Add(retryAfter(resp.Header)))
-	}
+	p.throttle.observe(req.Context(), sent, resp)
 	return resp, nil
-}
-
-// keepQuiet holds back all requests, since a rate limit is on the client and not on one request.
-func (p *peer) keepQuiet(until time.Time) {
-	for {
-		old := p.quietUntil.Load()
-		if old != nil && old.After(until) || p.quietUntil.CompareAndSwap(old, &until) {
-			return
-		}
-	}
-}
-
-func (p *peer) awaitTurn(ctx context.Context, host string) error {
-	until := p.quietUntil.Load()
-	if until == nil {
-		return nil
-	}
-	wait := time.Until(*until)
-	if wait > maxRetryAfter {
-		return fmt.Errorf("%s limits requests and asks us to wait %s, more than the limit of %s", host, wait.Round(time.Second), maxRetryAfter)
-	}
-	if wait > silentWait && p.isNews(until) {
-		zerolog.Ctx(ctx).Warn().Str("host", host).Stringer("wait", wait.Round(time.Second)).Msg("the server limits requests; waiting as it asks")
-	}
-	return sleep(ctx, wait)
-}
-
-// isNews is true for one of those who wait until about the same time.
-func (p *peer) isNews(until *time.Time) bool {
-	last := p.announced.Load()
-	return (last == nil || until.Sub(*last) > silentWait) && p.announced.CompareAndSwap(last, until)
-}
-
-// retryAfter reads Retry-After, which is in seconds or a date (RFC 9110, section 10.2.3).
-func retryAfter(header http.Header) time.Duration {
-	value := header.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
-		return time.Duration(seconds) * time.Second
-	}
-	if date, err := http.ParseTime(value); err == nil {
-		return time.Until(date)
-	}
-	return 0
 }

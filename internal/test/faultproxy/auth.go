@@ -23,10 +23,18 @@ type Auth struct {
 	Basic bool
 	// TokenLife is how long a token works. Zero means an hour.
 	TokenLife time.Duration
+	// Rotating, if set, returns the password of the moment, in place of Password.
+	// With Basic, any other password of the user gets 403, as an expired one does on ECR.
+	Rotating func() string
+	// DeadEndRealm answers an expired token with a token server that serves nobody, as nvcr.io does.
+	DeadEndRealm bool
 }
 
 func (x *exchange) signedIn() bool {
 	user, password, _ := x.r.BasicAuth()
+	if x.opts.Auth.Rotating != nil {
+		return user == x.opts.Auth.User && password == x.opts.Auth.Rotating()
+	}
 	return user == x.opts.Auth.User && password == x.opts.Auth.Password
 }
 
@@ -56,10 +64,17 @@ func (x *exchange) issueToken() {
 // authorized reports whether a request may go on, and otherwise answers it.
 func (x *exchange) authorized() bool {
 	if x.opts.Auth.Basic {
+		if x.opts.Auth.Rotating != nil && x.r.Header.Get("Authorization") != "" && !x.signedIn() {
+			x.fail(http.StatusForbidden, "DENIED")
+			return false
+		}
 		return x.signedIn() || x.challenge(`Basic realm="faultproxy"`)
 	}
 	challenge := fmt.Sprintf(`Bearer realm="%s%s",service="faultproxy"`, x.scheme()+x.r.Host, tokenPath)
 	rights, valid := x.redeem(strings.TrimPrefix(x.r.Header.Get("Authorization"), "Bearer "))
+	if !valid && x.opts.Auth.DeadEndRealm && x.r.Header.Get("Authorization") != "" {
+		return x.challenge(fmt.Sprintf(`Bearer realm="%s/nowhere",error="invalid_token"`, x.scheme()+x.r.Host))
+	}
 	if x.route.repository == "" {
 		return valid || x.challenge(challenge)
 	}

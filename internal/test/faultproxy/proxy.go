@@ -19,6 +19,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Options say what kind of registry a proxy looks like.
@@ -38,6 +40,8 @@ type Options struct {
 	RedirectUploads bool
 	// AddressLife is how long a signed address works. Zero means an hour.
 	AddressLife time.Duration
+	// Quirks are those of the hosted registry that the proxy plays.
+	Quirks Quirks
 	// Faults are in force from the start.
 	Faults Faults
 }
@@ -52,6 +56,7 @@ type Proxy struct {
 	upstream   *http.Transport
 	stop       context.CancelFunc
 	signer     *signer
+	requests   *rate.Limiter
 	forecast   atomic.Pointer[weather]
 
 	mu    sync.Mutex
@@ -65,7 +70,7 @@ func Start(opts Options) (*Proxy, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Proxy{
-		opts: opts, stop: stop, signer: newSigner(),
+		opts: opts, stop: stop, signer: newSigner(), requests: opts.Quirks.limiter(),
 		upstream: &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true},
 	}
 	p.SetFaults(opts.Seed, opts.Faults)
@@ -81,7 +86,7 @@ func (p *Proxy) listen(ctx context.Context, serve func(*exchange), isCDN bool) *
 		if leaked := r.Header.Get("Authorization"); leaked != "" && isCDN {
 			p.count(func(s *Stats) { s.Leaks = append(s.Leaks, leaked) })
 		}
-		if x := p.newExchange(w, r); x.admit() {
+		if x := p.newExchange(w, r); x.admit() && (isCDN || x.withinRate()) {
 			serve(x)
 		}
 	}))
@@ -130,11 +135,11 @@ type exchange struct {
 // A route is what a request's path means.
 type route struct {
 	repository string
-	kind       string // "manifests", "blobs", "uploads", "tags", "token" or "ping"
+	kind       string // "manifests", "blobs", "uploads", "tags", "referrers", "token" or "ping"
 	id         string // a tag, a digest or an upload
 }
 
-var routePattern = regexp.MustCompile(`^/v2/(.+?)/(?:blobs/)?(manifests|blobs|uploads|tags)/([^/]*)$`)
+var routePattern = regexp.MustCompile(`^/v2/(.+?)/(?:blobs/)?(manifests|blobs|uploads|tags|referrers)/([^/]*)$`)
 
 func routeOf(path string) route {
 	if m := routePattern.FindStringSubmatch(path); m != nil {
@@ -163,6 +168,7 @@ func (p *Proxy) serveRegistry(x *exchange) {
 	case p.opts.Auth != nil && x.route.kind == "token":
 		x.issueToken()
 	case p.opts.Auth != nil && !x.authorized():
+	case x.refusedByQuirk():
 	case p.opts.Redirect && x.isDownload():
 		http.Redirect(x.w, x.r, p.signedAddress(x.r.URL), http.StatusTemporaryRedirect)
 	default:
@@ -188,6 +194,7 @@ func (x *exchange) forward() {
 	}
 	defer resp.Body.Close()
 	x.settleUpload(resp)
+	x.distort(resp)
 	maps.Copy(x.w.Header(), resp.Header)
 	if location, err := resp.Location(); err == nil {
 		x.w.Header().Set("Location", x.relocate(location))

@@ -10,7 +10,7 @@ import (
 type Stats struct {
 	Connections, Requests int
 	// ByKind counts requests by a method and one of "manifests", "blobs",
-	// "uploads", "tags", "token" and "ping", as in "HEAD manifests".
+	// "uploads", "tags", "referrers", "token" and "ping", as in "HEAD manifests".
 	ByKind map[string]int
 	// Down and Up are the bytes of blobs, configs included, sent to clients and taken from them.
 	Down, Up int64

@@ -1,9 +1,9 @@
-// Package testregistry runs the real Distribution server on loopback, for tests and benchmarks.
+// Package testregistry runs real registries on loopback, for tests and benchmarks.
 package testregistry
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -15,8 +15,8 @@ import (
 	"time"
 )
 
-// Program is the server's name in Debian.
-const Program = "docker-registry"
+// Program is the name of the usual server: Distribution 2, as Debian has it.
+const Program = string(Distribution2)
 
 // A Registry is a running server. It speaks plain HTTP and asks for no credentials.
 type Registry struct {
@@ -27,21 +27,26 @@ type Registry struct {
 	exited chan struct{}
 }
 
+// Start runs the usual server, or Distribution 3 if LAYERPATCH_TEST_REGISTRY is distribution3.
+func Start(ctx context.Context, dir string) (*Registry, error) {
+	return cmp.Or(Server(os.Getenv("LAYERPATCH_TEST_REGISTRY")), Distribution2).Start(ctx, dir)
+}
+
 // Start runs a server until Close or the end of ctx. Its images, config and
 // log are in dir, where a later server finds the images again.
-func Start(ctx context.Context, dir string) (r *Registry, err error) {
+func (s Server) Start(ctx context.Context, dir string) (r *Registry, err error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, err
 	}
 	for range 3 { // another process may take the port before the server does
-		if r, err = start(ctx, dir); err == nil {
+		if r, err = s.start(ctx, dir); err == nil {
 			break
 		}
 	}
 	return r, err
 }
 
-func start(ctx context.Context, dir string) (*Registry, error) {
+func (s Server) start(ctx context.Context, dir string) (*Registry, error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
@@ -49,8 +54,8 @@ func start(ctx context.Context, dir string) (*Registry, error) {
 	r := &Registry{Host: listener.Addr().String(), exited: make(chan struct{})}
 	listener.Close()
 
-	config := filepath.Join(dir, "config.yml")
-	if err := os.WriteFile(config, r.config(dir), 0o600); err != nil {
+	args, err := s.args(dir, r.Host)
+	if err != nil {
 		return nil, err
 	}
 	log, err := os.Create(filepath.Join(dir, "log"))
@@ -58,9 +63,10 @@ func start(ctx context.Context, dir string) (*Registry, error) {
 		return nil, err
 	}
 	defer log.Close()
-	r.cmd = exec.CommandContext(ctx, Program, "serve", config)
+	r.cmd = exec.CommandContext(ctx, string(s), args...)
 	r.cmd.Stdout, r.cmd.Stderr = log, log
-	r.cmd.Env = []string{} // it would take REGISTRY_AUTH_FILE and the like for its own settings
+	// Distribution would take REGISTRY_AUTH_FILE and the like for its own settings, and version 3 would send traces.
+	r.cmd.Env = []string{"OTEL_TRACES_EXPORTER=none"}
 	if err := r.cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -71,21 +77,9 @@ func start(ctx context.Context, dir string) (*Registry, error) {
 	if err := r.await(); err != nil {
 		r.Close()
 		text, _ := os.ReadFile(log.Name())
-		return nil, fmt.Errorf("%s %w: %s", Program, err, strings.TrimSpace(string(text)))
+		return nil, fmt.Errorf("%s %w: %s", s, err, strings.TrimSpace(string(text)))
 	}
 	return r, nil
-}
-
-func (r *Registry) config(dir string) []byte {
-	root, _ := json.Marshal(filepath.Join(dir, "data")) // JSON is YAML
-	return fmt.Appendf(nil, `version: 0.1
-log: {level: error, accesslog: {disabled: true}}
-storage:
-  filesystem: {rootdirectory: %s}
-  delete: {enabled: true}
-http: {addr: %q, secret: test, relativeurls: true}
-validation: {disabled: true} # or it refuses the URLs of foreign layers
-`, root, r.Host)
 }
 
 func (r *Registry) await() error {

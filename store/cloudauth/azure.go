@@ -1,4 +1,4 @@
-package access
+package cloudauth
 
 import (
 	"context"
@@ -74,7 +74,7 @@ func azureIdentity(options azcore.ClientOptions) (azcore.TokenCredential, error)
 	if c, err := azidentity.NewWorkloadIdentityCredential(&azidentity.WorkloadIdentityCredentialOptions{ClientOptions: options}); err == nil {
 		return c, nil
 	}
-	// The metadata service is next door or nowhere: no proxy, little patience.
+	// On Azure the metadata service answers at once, and elsewhere never: so no proxy, and short waits.
 	managed := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
 	managed.Retry = policy.RetryOptions{MaxRetries: 1, RetryDelay: 200 * time.Millisecond}
 	if managed.Transport == nil {

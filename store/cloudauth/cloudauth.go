@@ -1,4 +1,7 @@
-package access
+// Package cloudauth logs in to the registries of AWS, Azure, Google and GitHub
+// with the credentials that the machine already has, such as an instance role
+// or $GITHUB_TOKEN. It is apart from package store because it links the clouds' SDKs.
+package cloudauth
 
 import (
 	"context"
@@ -13,15 +16,17 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/google"
+
+	"github.com/layerpatch/layerpatch/internal/interruptible"
 )
 
-// cloudTimeout is the most that a public image waits for a cloud that is not there.
+// cloudTimeout bounds the wait for a metadata service, which off that cloud may never answer.
 const cloudTimeout = 5 * time.Second
 
 // A cloudLogin asks one cloud for a registry's credentials. A nil client is the library's own.
 type cloudLogin func(ctx context.Context, client *http.Client, host string) (authn.AuthConfig, error)
 
-// cloudOf returns the cloud that runs a registry, or nil. A host with a port is none of theirs.
+// cloudOf returns the name and the login of the cloud that runs a registry, or nil. A host with a port is no cloud's.
 func cloudOf(host string) (string, cloudLogin) {
 	switch {
 	case host == "ghcr.io":
@@ -39,40 +44,43 @@ func cloudOf(host string) (string, cloudLogin) {
 	return "", nil
 }
 
-// ambient returns the credentials that this machine has for a cloud's registry, if any.
-func (k *keychain) ambient(ctx context.Context, host string) authn.AuthConfig {
-	cloud, login := cloudOf(host)
-	if login == nil {
-		return authn.AuthConfig{}
-	}
-	return k.answers.get(ctx, host, func() (authn.AuthConfig, error) {
-		config, err := k.loginWithin(ctx, login, host)
-		if err != nil {
-			// Not the error itself: the libraries quote what programs and servers told them.
-			zerolog.Ctx(ctx).Debug().Str("registry", host).Bool("timed_out", errors.Is(err, context.DeadlineExceeded)).
-				Msgf("no ambient %s credentials", cloud)
-		}
-		return config, err
-	})
+// Keychain returns a keychain for the Keychain field of store.Options, or for
+// go-containerregistry. It asks a cloud only about that cloud's own hosts: AWS
+// about 123456789012.dkr.ecr.eu-west-1.amazonaws.com, for example, and nobody
+// about registry.example. A machine without credentials gets anonymous access.
+// It runs no program, writes no file and remembers no answer.
+func Keychain() authn.Keychain { return keychain{timeout: cloudTimeout} }
+
+type keychain struct {
+	timeout time.Duration
+	client  *http.Client // nil except in tests
 }
 
-// loginWithin does not wait for a login past its time: Google's probe for its metadata server takes no context.
-func (k *keychain) loginWithin(ctx context.Context, login cloudLogin, host string) (authn.AuthConfig, error) {
-	ctx, cancel := context.WithTimeout(ctx, k.cloudTimeout)
-	defer cancel()
-	var config authn.AuthConfig
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		config, err = login(ctx, k.cloudClient, host)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return config, err
-	case <-ctx.Done():
-		return authn.AuthConfig{}, ctx.Err()
+// Resolve implements authn.Keychain.
+func (k keychain) Resolve(target authn.Resource) (authn.Authenticator, error) {
+	return k.ResolveContext(context.Background(), target)
+}
+
+// ResolveContext implements authn.ContextKeychain.
+func (k keychain) ResolveContext(ctx context.Context, target authn.Resource) (authn.Authenticator, error) {
+	host := strings.TrimSuffix(strings.ToLower(target.RegistryStr()), ":443")
+	cloud, login := cloudOf(host)
+	if login == nil {
+		return authn.Anonymous, nil
 	}
+	limited, cancel := context.WithTimeout(ctx, k.timeout)
+	defer cancel()
+	// Google's probe for its metadata server takes no context.
+	config, err := interruptible.Call(limited, func() (authn.AuthConfig, error) { return login(limited, k.client, host) })
+	if err != nil {
+		// The error is not logged: the SDKs quote answers, which may hold secrets.
+		zerolog.Ctx(ctx).Debug().Str("registry", host).Bool("timed_out", errors.Is(err, context.DeadlineExceeded)).
+			Msgf("no ambient %s credentials", cloud)
+	}
+	if err != nil || config == (authn.AuthConfig{}) {
+		return authn.Anonymous, ctx.Err()
+	}
+	return authn.FromConfig(config), nil
 }
 
 // githubLogin uses $GITHUB_TOKEN.

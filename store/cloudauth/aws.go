@@ -1,7 +1,8 @@
-package access
+package cloudauth
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"net/http"
 	"regexp"
@@ -20,7 +21,8 @@ import (
 // with "s3" in its place, the host would be anybody's bucket.
 var ecrHost = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^\d{12}\.dkr(?P<dual>[.-])ecr(?P<fips>-fips)?\.(?P<region>[a-z]{2,4}(?:-[a-z]+)+-\d+)\.` +
-		`(?:amazonaws\.(?:com|com\.cn|eu)|on\.aws|on\.amazonwebservices\.com\.cn)$`)
+		`(?:amazonaws\.(?:com|com\.cn|eu)|on\.aws|on\.amazonwebservices\.com\.cn|` +
+		`sc2s\.sgov\.gov|c2s\.ic\.gov|cloud\.adc-e\.uk|csp\.hci\.ic\.gov)$`)
 })
 
 var errNoToken = errors.New("the answer holds no token")
@@ -47,11 +49,11 @@ func ecrLogin(ctx context.Context, client *http.Client, host string) (authn.Auth
 	if len(answer.AuthorizationData) == 0 {
 		return authn.AuthConfig{}, errNoToken
 	}
-	return login{Auth: aws.ToString(answer.AuthorizationData[0].AuthorizationToken)}.decode()
+	return decodeECRToken(answer.AuthorizationData[0].AuthorizationToken)
 }
 
 func ecrPublicLogin(ctx context.Context, client *http.Client, host string) (authn.AuthConfig, error) {
-	cfg, err := awsConfig(ctx, client, "us-east-1") // the gallery's API is in this region alone
+	cfg, err := awsConfig(ctx, client, "us-east-1") // ECR Public has its API in this region only
 	if err != nil {
 		return authn.AuthConfig{}, err
 	}
@@ -66,7 +68,17 @@ func ecrPublicLogin(ctx context.Context, client *http.Client, host string) (auth
 	if answer.AuthorizationData == nil {
 		return authn.AuthConfig{}, errNoToken
 	}
-	return login{Auth: aws.ToString(answer.AuthorizationData.AuthorizationToken)}.decode()
+	return decodeECRToken(answer.AuthorizationData.AuthorizationToken)
+}
+
+// decodeECRToken reads "AWS:PASSWORD" in base64.
+func decodeECRToken(token *string) (authn.AuthConfig, error) {
+	pair, err := base64.StdEncoding.DecodeString(aws.ToString(token))
+	user, password, ok := strings.Cut(string(pair), ":")
+	if err != nil || !ok {
+		return authn.AuthConfig{}, errNoToken
+	}
+	return authn.AuthConfig{Username: user, Password: password}, nil
 }
 
 func awsConfig(ctx context.Context, client *http.Client, region string) (aws.Config, error) {

@@ -1,4 +1,4 @@
-package access
+package cloudauth
 
 import (
 	"fmt"
@@ -18,6 +18,7 @@ func TestEachCloudOwnsOnlyItsHosts(t *testing.T) {
 		"AWS": {
 			"public.ecr.aws", "123456789012.dkr.ecr.eu-west-1.amazonaws.com", "123456789012.dkr.ecr.cn-north-1.amazonaws.com.cn",
 			"123456789012.dkr.ecr-fips.us-gov-west-1.amazonaws.com", "123456789012.dkr-ecr.us-east-1.on.aws",
+			"123456789012.dkr.ecr.us-iso-east-1.c2s.ic.gov",
 		},
 		"": {
 			"docker.io", "ghcr.io.example", "ghcr.io:8443", "notgcr.io", "gcr.io.example", "notpkg.dev", "notazurecr.io",
@@ -64,24 +65,23 @@ func TestECRWithAnInstanceRole(t *testing.T) {
 	m.serve("POST api.ecr.eu-west-1.amazonaws.com/", `{"authorizationData": [`+token("private")+`]}`, signed)
 	m.serve("POST api.ecr-fips.us-east-2.amazonaws.com/", `{"authorizationData": [`+token("fips")+`]}`, signed)
 	m.serve("POST api.ecr-public.us-east-1.amazonaws.com/", `{"authorizationData": `+token("public")+`}`, signed)
-	a := m.access(Options{})
-	m.want(a, "123456789012.dkr.ecr.eu-west-1.amazonaws.com/app", "AWS:private")
-	m.want(a, "123456789012.dkr.ecr-fips.us-east-2.amazonaws.com/app", "AWS:fips")
-	m.want(a, "public.ecr.aws/team/app", "AWS:public")
+	m.want("123456789012.dkr.ecr.eu-west-1.amazonaws.com/app", "AWS:private")
+	m.want("123456789012.dkr.ecr-fips.us-east-2.amazonaws.com/app", "AWS:fips")
+	m.want("public.ecr.aws/team/app", "AWS:public")
 	m.wantEmptyHome()
 }
 
 func TestGoogle(t *testing.T) {
 	m := newMachine(t)
 	m.serve("GET /computeMetadata/v1/instance/service-accounts/default/token", `{"access_token": "machine", "expires_in": 3600}`, nil)
-	m.want(m.access(Options{}), "gcr.io/team/app", "oauth2accesstoken:machine")
+	m.want("gcr.io/team/app", "oauth2accesstoken:machine")
 	m.wantEmptyHome()
 
 	m.serve("POST token.example/", `{"access_token": "person", "expires_in": 3600}`,
 		func(r *http.Request) bool { return r.FormValue("refresh_token") == "refresh" })
 	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", m.write("adc.json",
 		`{"type": "authorized_user", "client_id": "i", "client_secret": "s", "refresh_token": "refresh", "token_uri": "https://token.example/"}`))
-	m.want(m.access(Options{}), "us-docker.pkg.dev/team/app", "oauth2accesstoken:person")
+	m.want("us-docker.pkg.dev/team/app", "oauth2accesstoken:person")
 }
 
 func TestAzure(t *testing.T) {
@@ -89,7 +89,7 @@ func TestAzure(t *testing.T) {
 	for label, env := range map[string][]string{
 		"managed":  {"AZURE_CLIENT_ID", "managed"},
 		"secret":   {"AZURE_CLIENT_ID", "secret", "AZURE_TENANT_ID", "tenant", "AZURE_CLIENT_SECRET", "s"},
-		"workload": {"AZURE_CLIENT_ID", "workload", "AZURE_TENANT_ID", "tenant", "AZURE_FEDERATED_TOKEN_FILE", "cloud_test.go"},
+		"workload": {"AZURE_CLIENT_ID", "workload", "AZURE_TENANT_ID", "tenant", "AZURE_FEDERATED_TOKEN_FILE", "cloudauth_test.go"},
 	} {
 		t.Run(label, func(t *testing.T) {
 			m := newMachine(t)
@@ -108,7 +108,7 @@ func TestAzure(t *testing.T) {
 				`{"issuer": "%s/v2.0", "authorization_endpoint": "%[1]s/oauth2/v2.0/authorize", "token_endpoint": "%[1]s/oauth2/v2.0/token"}`, authority), nil)
 			m.serve("POST team.azurecr.io/oauth2/exchange", `{"refresh_token": "acr"}`,
 				func(r *http.Request) bool { return r.FormValue("access_token") == "entra" })
-			m.want(m.access(Options{}), "team.azurecr.io/app", acrUser+":acr")
+			m.want("team.azurecr.io/app", acrUser+":acr")
 			m.wantEmptyHome()
 		})
 	}
@@ -125,29 +125,34 @@ func TestOffCloudIsAnonymous(t *testing.T) {
 				}
 				w.WriteHeader(http.StatusBadRequest)
 			})
-			a := m.access(Options{})
 			if stall {
-				a.keychain.cloudTimeout = 100 * time.Millisecond
+				m.timeout = 100 * time.Millisecond
 			}
-			m.want(a, "registry.example/app", "anonymous")
+			m.want("registry.example/app", "anonymous")
 			if requests.Load() > 0 {
 				t.Error("a cloud was asked about another registry")
 			}
 			for _, repo := range []string{"public.ecr.aws/team/app", "gcr.io/team/app", "team.azurecr.io/app"} {
 				before := requests.Load()
-				m.want(a, repo, "anonymous")
+				m.want(repo, "anonymous")
 				// On a busy machine the time-out can come before the request.
 				for range 5000 {
 					if requests.Load() == before {
 						time.Sleep(time.Millisecond)
 					}
 				}
-				asked := requests.Load()
-				m.want(a, repo, "anonymous")
-				if asked == before || !stall && requests.Load() != asked {
-					t.Errorf("%s: want its cloud asked, and only the first time", repo)
+				if requests.Load() == before {
+					t.Errorf("%s: its cloud was not asked", repo)
 				}
 			}
 		})
 	}
+}
+
+func TestGitHub(t *testing.T) {
+	m := newMachine(t)
+	m.want("ghcr.io/ml/app", "anonymous")
+	t.Setenv("GITHUB_ACTOR", "github")
+	t.Setenv("GITHUB_TOKEN", "1")
+	m.want("ghcr.io/ml/app", "github:1")
 }

@@ -1,4 +1,4 @@
-package access
+package cloudauth
 
 import (
 	"encoding/base64"
@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
@@ -26,17 +27,18 @@ func TestMain(m *testing.M) {
 // endpoint variables for the libraries that keep a client of their own.
 type machine struct {
 	*testing.T
-	home   string
-	clouds *http.ServeMux
+	home    string
+	clouds  *http.ServeMux
+	timeout time.Duration
 }
 
 func newMachine(t *testing.T) *machine {
 	t.Helper()
-	m := &machine{t, t.TempDir(), http.NewServeMux()}
+	m := &machine{t, t.TempDir(), http.NewServeMux(), cloudTimeout}
 	for _, pair := range os.Environ() {
 		key, _, _ := strings.Cut(pair, "=")
 		switch prefix, _, _ := strings.Cut(key, "_"); prefix {
-		case "AWS", "AZURE", "CLOUDSDK", "DOCKER", "GITHUB", "GOOGLE", "IDENTITY", "IMDS", "MSI", "REGISTRY", "XDG":
+		case "AWS", "AZURE", "CLOUDSDK", "GITHUB", "GOOGLE", "IDENTITY", "IMDS", "MSI", "XDG":
 			t.Setenv(key, "")
 			_ = os.Unsetenv(key)
 		}
@@ -47,7 +49,6 @@ func newMachine(t *testing.T) *machine {
 		t.Setenv(key, m.home)
 	}
 	t.Setenv("PATH", m.path("bin"))
-	t.Setenv("XDG_RUNTIME_DIR", m.path("run"))
 	t.Setenv("AWS_CONFIG_FILE", m.path(".aws/config"))
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", m.path(".aws/credentials"))
 	t.Setenv("AWS_EC2_METADATA_SERVICE_ENDPOINT", server.URL)
@@ -79,41 +80,20 @@ func (m *machine) write(name, content string) string {
 	return m.path(name)
 }
 
-func (m *machine) access(opts Options) *Access {
-	m.Helper()
-	a, err := New(opts)
-	if err != nil {
-		m.Fatal(err)
-	}
-	a.keychain.cloudClient = &http.Client{Transport: m}
-	return a
-}
-
-func (m *machine) resolve(a *Access, repository string) (authn.Authenticator, error) {
+// want checks a repository's credentials: USER:PASSWORD or "anonymous".
+func (m *machine) want(repository, want string) {
 	m.Helper()
 	target, err := name.NewRepository(repository)
 	if err != nil {
 		m.Fatal(err)
 	}
-	return authn.Resolve(m.Context(), a.Keychain(), target)
-}
-
-// want checks a repository's credentials: USER:PASSWORD, "token TOKEN" or "anonymous".
-func (m *machine) want(a *Access, repository, want string) {
-	m.Helper()
-	authenticator, err := m.resolve(a, repository)
+	authenticator, err := authn.Resolve(m.Context(), keychain{m.timeout, &http.Client{Transport: m}}, target)
 	if err != nil {
 		m.Fatal(err)
 	}
-	config, err := authenticator.Authorization()
-	if err != nil {
-		m.Fatal(err)
-	}
-	got := config.Username + ":" + config.Password
-	if authenticator == authn.Anonymous {
-		got = "anonymous"
-	} else if config.IdentityToken != "" {
-		got = "token " + config.IdentityToken
+	got := "anonymous"
+	if config, _ := authenticator.Authorization(); authenticator != authn.Anonymous {
+		got = config.Username + ":" + config.Password
 	}
 	if got != want {
 		m.Errorf("%s: got %s, want %s", repository, got, want)
@@ -121,12 +101,3 @@ func (m *machine) want(a *Access, repository, want string) {
 }
 
 func encode(pair string) string { return base64.StdEncoding.EncodeToString([]byte(pair)) }
-
-// auths makes an auth file of alternating keys and USER:PASSWORD.
-func auths(pairs ...string) string {
-	var entries []string
-	for i := 0; i < len(pairs); i += 2 {
-		entries = append(entries, `"`+pairs[i]+`": {"auth": "`+encode(pairs[i+1])+`"}`)
-	}
-	return "{\n\"auths\": {\n" + strings.Join(entries, ",\n") + "}}\n"
-}
