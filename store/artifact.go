@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/manifest"
 )
 
@@ -124,7 +125,7 @@ func (i *sourceImage) Layers() ([]v1.Layer, error) {
 }
 
 func (i *sourceImage) LayerByDigest(digest v1.Hash) (v1.Layer, error) {
-	desc, err := i.find(i.links.blobs(), digest)
+	desc, err := i.find(i.links.AllBlobs(), digest)
 	if err != nil {
 		return nil, err
 	}
@@ -178,7 +179,7 @@ func (x *sourceIndex) child(digest v1.Hash, wantIndex bool) (node, error) {
 	if err != nil {
 		return node{}, err
 	}
-	if !isManifest(desc.MediaType) || desc.MediaType.IsIndex() != wantIndex {
+	if !descriptor.IsManifest(desc.MediaType) || desc.MediaType.IsIndex() != wantIndex {
 		return node{}, fmt.Errorf("%s has the unexpected type %q", digest, desc.MediaType)
 	}
 	return x.source.child(desc)

@@ -4,6 +4,15 @@
 // A [Source] is an image or index that was resolved once and is read by digest.
 // A [Destination] takes blobs at any time, and changes no tag before
 // [Destination.Commit]. Manifests and configs pass through byte for byte.
+//
+// Transfers are made for layers of many gigabytes: downloads and uploads resume
+// after a cut, a slow download is split into ranges, rate limits are obeyed, and
+// blobs are mounted within a registry. With [Destination.Relay], a layer that a
+// patch has to scan is uploaded from the same download.
+//
+// Logins come from Docker's and Podman's files. For those of AWS, Azure and Google,
+// set Keychain in [Options] to the one of package cloudauth. Warnings go to the
+// zerolog logger in the context, if there is one.
 package store
 
 import (
@@ -20,8 +29,11 @@ import (
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
-// smallUploadsPerJob is above one because a small upload is mostly round trips.
-const smallUploadsPerJob = 4
+const (
+	defaultJobs = 8
+	// smallUploadsPerJob is above one because a small upload is mostly round trips.
+	smallUploadsPerJob = 4
+)
 
 // A Client shares connections, tokens and uploads between all that it opens.
 // It is safe for concurrent use.
@@ -39,7 +51,7 @@ func New(opts Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	jobs, smallUploads := int64(DefaultJobs), int64(math.MaxInt64)
+	jobs, smallUploads := int64(defaultJobs), int64(math.MaxInt64)
 	if opts.Jobs > 0 {
 		jobs, smallUploads = int64(opts.Jobs), smallUploadsPerJob*min(int64(opts.Jobs), math.MaxInt32)
 	}

@@ -12,6 +12,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
@@ -63,10 +64,10 @@ func nodeOf(a Artifact) (node, error) {
 		return node{}, err
 	}
 	desc := v1.Descriptor{MediaType: mediaType, Digest: digest, Size: int64(len(raw))}
-	if err := checkContent(desc, raw); err != nil {
+	if err := descriptor.Check(desc, raw); err != nil {
 		return node{}, fmt.Errorf("manifest %w", err)
 	}
-	links, err := parseLinks(raw)
+	links, err := descriptor.ParseLinks(raw)
 	return node{desc, raw, links}, err
 }
 
@@ -78,16 +79,16 @@ type commit struct {
 	children sync.Map // v1.Hash to func() error, since an index may list one manifest many times
 }
 
-// run leaves alone the tags that have the digest already, as a registry may refuse to
-// write a tag twice. It asks for them while it sees to the contents, which it always does:
-// that a registry has a manifest does not say that it has kept all below it.
+// run stores the contents, and then writes the tags that do not have the digest yet: a
+// registry with immutable tags refuses a second write. The contents are checked even if
+// all tags are right, since a clean-up may have removed something below them.
 func (c *commit) run(ctx context.Context, a Artifact, top node) error {
 	var settled sync.Map
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return c.putContents(groupCtx, a, top) })
 	group.Go(func() error {
 		return forEach(groupCtx, c.tags, func(ctx context.Context, tag string) error {
-			if c.writer.hasManifest(ctx, tag, top.desc.Digest) {
+			if c.hasManifest(ctx, tag, top.desc.Digest) {
 				settled.Store(tag, nil)
 			}
 			return nil
@@ -111,7 +112,7 @@ func (c *commit) run(ctx context.Context, a Artifact, top node) error {
 	if len(tags) == 0 && len(c.tags) > 0 {
 		return nil
 	}
-	return top.explain(c.writer.publish(ctx, top.desc, top.raw, tags, c.guard(top.desc.Digest)))
+	return top.explain(c.writer.Publish(ctx, top.desc, top.raw, tags, c.guard(top.desc.Digest)))
 }
 
 // putAttachments comes before the tags move, so that no tag is ever without its signatures.
@@ -120,8 +121,8 @@ func (c *commit) putAttachments(ctx context.Context, top node, attached []*attac
 		return nil
 	}
 	// The subject goes first, since GitLab refuses a referrer whose subject it lacks.
-	if !c.writer.hasManifest(ctx, top.desc.Digest.String(), top.desc.Digest) {
-		if err := c.writer.putManifest(ctx, top.desc, top.raw); err != nil {
+	if !c.hasManifest(ctx, top.desc.Digest.String(), top.desc.Digest) {
+		if err := c.writer.PutManifest(ctx, top.desc, top.raw); err != nil {
 			return top.explain(err)
 		}
 	}
@@ -131,7 +132,7 @@ func (c *commit) putAttachments(ctx context.Context, top node, attached []*attac
 // explain names a manifest's foreign layer in a registry's refusal of that manifest.
 // Distribution, for one, answers only "500 Internal Server Error".
 func (n node) explain(err error) error {
-	if i := slices.IndexFunc(n.links.Layers, isForeign); i >= 0 && reghttp.IsAnswer(err) && !errors.Is(err, ErrDenied) {
+	if i := slices.IndexFunc(n.links.Layers, descriptor.IsForeign); i >= 0 && reghttp.IsAnswer(err) && !errors.Is(err, ErrDenied) {
 		return fmt.Errorf("%w; the image has the %s, and the registry may be set to refuse those", err, foreignName(n.links.Layers[i]))
 	}
 	return err
@@ -146,8 +147,8 @@ func (c *commit) putContents(ctx context.Context, a Artifact, n node) error {
 			return put.(func() error)()
 		})
 	case v1.Image:
-		return forEach(ctx, n.links.blobs(), func(ctx context.Context, desc v1.Descriptor) error {
-			if isForeign(desc) && !c.ref.holdsForeignLayers() {
+		return forEach(ctx, n.links.AllBlobs(), func(ctx context.Context, desc v1.Descriptor) error {
+			if descriptor.IsForeign(desc) && !c.ref.holdsForeignLayers() {
 				return nil
 			}
 			blob, err := blobOf(a, n, desc)
@@ -165,7 +166,7 @@ func blobOf(img v1.Image, n node, desc v1.Descriptor) (payload, error) {
 	if !carried && n.links.Config != nil && desc.Digest == n.links.Config.Digest {
 		raw, err := img.RawConfigFile()
 		open := func(_ context.Context, offset int64) (io.ReadCloser, error) { return openBytes(raw)(offset) }
-		return payload{desc: desc, open: open}, cmp.Or(err, checkContent(desc, raw))
+		return payload{desc: desc, open: open}, cmp.Or(err, descriptor.Check(desc, raw))
 	}
 	layer, err := img.LayerByDigest(desc.Digest)
 	return payloadOf(desc, layer), err
@@ -183,7 +184,7 @@ func (c *commit) putChild(ctx context.Context, index v1.ImageIndex, desc v1.Desc
 
 // putOther stores an entry of an index that is of a type unknown to us.
 func (c *commit) putOther(ctx context.Context, index v1.ImageIndex, desc v1.Descriptor) error {
-	if isForeign(desc) {
+	if descriptor.IsForeign(desc) {
 		return nil
 	}
 	layer, err := otherEntry(index, desc.Digest)
@@ -191,7 +192,7 @@ func (c *commit) putOther(ctx context.Context, index v1.ImageIndex, desc v1.Desc
 		return err
 	}
 	carried, ok := layer.(*sourceLayer)
-	if !ok || !isManifest(desc.MediaType) {
+	if !ok || !descriptor.IsManifest(desc.MediaType) {
 		return c.store(ctx, payloadOf(desc, layer), c.trust)
 	}
 	n, err := carried.source.child(desc)
@@ -209,14 +210,14 @@ func (c *commit) putManifest(ctx context.Context, a Artifact, desc v1.Descriptor
 	if n.desc.Digest != desc.Digest || n.desc.Size != desc.Size {
 		return fmt.Errorf("the index lists %s, but holds %s", desc.Digest, n.desc.Digest)
 	}
-	// Garbage collectors keep the blobs of an image, but some take the untagged images of an index.
-	if c.trust == trustRecords && !n.desc.MediaType.IsIndex() && c.writer.hasManifest(ctx, desc.Digest.String(), desc.Digest) {
+	// An image that is there has its blobs. An index that is there may have lost its untagged images to a clean-up.
+	if c.trust == trustRecords && !n.desc.MediaType.IsIndex() && c.hasManifest(ctx, desc.Digest.String(), desc.Digest) {
 		return nil
 	}
 	if err := c.putContents(ctx, a, n); err != nil {
 		return err
 	}
-	return n.explain(c.writer.putManifest(ctx, n.desc, n.raw))
+	return n.explain(c.writer.PutManifest(ctx, n.desc, n.raw))
 }
 
 // forEach calls f for several items at once, and stops at the first error.

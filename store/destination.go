@@ -4,11 +4,14 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
+	"github.com/layerpatch/layerpatch/internal/ocifile"
+	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
 // CreateOptions say which tags a destination writes, and when it may.
@@ -29,28 +32,18 @@ type Destination struct {
 	client    *Client
 	ref       Ref
 	writer    writer
+	repo      *reghttp.Repository // nil unless the destination is in a registry
 	ledger    *ledger
 	tags      []string // the reference's own first
 	noClobber bool
 
 	relays sync.WaitGroup
-	// reading ends with the commit, from when on no upload waits for a reader.
+	// reading ends when Commit begins. From then on no upload waits for a layer's reader.
 	reading    context.Context
 	endReading context.CancelFunc
 
 	mu     sync.Mutex
 	expect map[string]v1.Hash // by tag
-}
-
-// tagPattern is from the distribution specification.
-var tagPattern = regexp.MustCompile(`^\w[\w.-]{0,127}$`)
-
-// CheckTag refuses what a registry cannot have as a tag.
-func CheckTag(tag string) error {
-	if !tagPattern.MatchString(tag) {
-		return fmt.Errorf("%q is not a tag: want up to 128 letters, digits and _.-", tag)
-	}
-	return nil
 }
 
 // Create opens ref for writing, and fails now if it can tell that the commit would.
@@ -66,7 +59,7 @@ func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Dest
 	}
 	for _, tag := range opts.Tags {
 		// In a file, any name but the empty one will do.
-		if err := CheckTag(tag); err != nil && (tag == "" || ref.Transport == Registry) {
+		if err := descriptor.CheckTag(tag); err != nil && (tag == "" || ref.Transport == Registry) {
 			return nil, err
 		}
 		if !slices.Contains(d.tags, tag) {
@@ -87,12 +80,12 @@ func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Dest
 }
 
 // firstGuard returns the conditions that are worth checking before any work, or nil.
-func (d *Destination) firstGuard() tagGuard {
+func (d *Destination) firstGuard() ocifile.Guard {
 	switch {
 	case d.noClobber:
 		return d.guard(v1.Hash{})
 	case d.ref.Transport != Registry:
-		// Just to look a tag up fails if the file has no place for it.
+		// A guard makes Create look the tags up, which fails if a file cannot take one of them.
 		return func(string, v1.Hash) error { return nil }
 	}
 	return nil
@@ -105,12 +98,22 @@ func (d *Destination) connect() (err error) {
 		if _, pinned := ref.identifier(); pinned {
 			ref.Tag = "" // Commit checks the digest
 		}
-		d.writer, err = createFile(d.ctx, ref, d.client.opts)
+		d.writer, err = ocifile.Create(d.ctx, ref.file(), d.client.opts.Stdout)
 		return err
 	}
-	repo := d.client.registries.Push(d.ref.Name.Context())
-	d.writer, d.ledger = &registry{repo: repo}, d.client.ledger
-	return repo.CheckPush(d.ctx)
+	d.repo = d.client.registries.Push(d.ref.Name.Context())
+	d.writer, d.ledger = &registry{repo: d.repo}, d.client.ledger
+	return d.repo.CheckPush(d.ctx)
+}
+
+// hasManifest reports whether a tag or digest is known to lead to a manifest, so that it need not
+// be written. A file is always written, which mends it and may give it another form.
+func (d *Destination) hasManifest(ctx context.Context, reference string, digest v1.Hash) bool {
+	if d.repo == nil {
+		return false
+	}
+	current, err := d.repo.Head(ctx, reference)
+	return err == nil && current == digest
 }
 
 // Relay returns the source's artifact, with layers that are also stored here as they are read.
@@ -119,7 +122,7 @@ func (d *Destination) Relay(s *Source) Artifact {
 	if tag, pinned := s.ref.identifier(); !pinned && s.ref.samePlace(d.ref) && slices.Contains(d.tags, tag) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		// An image that was picked by no name need not be the one without a name.
+		// "oci:dir" reads the only image, whatever its name, so nothing is known of the tag "".
 		if _, ok := d.expect[tag]; !ok && tag != "" {
 			d.expect[tag] = s.Digest()
 		}
@@ -128,7 +131,7 @@ func (d *Destination) Relay(s *Source) Artifact {
 }
 
 // guard returns the conditions for pointing tags at result, or nil if there are none.
-func (d *Destination) guard(result v1.Hash) tagGuard {
+func (d *Destination) guard(result v1.Hash) ocifile.Guard {
 	d.mu.Lock()
 	expect := maps.Clone(d.expect)
 	d.mu.Unlock()

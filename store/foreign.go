@@ -7,6 +7,8 @@ import (
 	"net/url"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A foreignError is about a foreign layer: one whose descriptor has URLs, which
@@ -21,7 +23,7 @@ func (e *foreignError) Unwrap() error { return e.err }
 
 // aboutLayer names the layer in err, once, if it is a foreign one. Nil stays nil.
 func aboutLayer(layer v1.Descriptor, err error) error {
-	if err == nil || !isForeign(layer) || errors.As(err, new(*foreignError)) {
+	if err == nil || !descriptor.IsForeign(layer) || errors.As(err, new(*foreignError)) {
 		return err
 	}
 	return &foreignError{layer, err}

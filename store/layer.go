@@ -9,6 +9,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A sourceLayer is a blob that knows where it lives, so that it can be mounted from there.
@@ -51,7 +53,7 @@ func (l *sourceLayer) open(ctx context.Context, offset int64) (io.ReadCloser, er
 		finish()
 		return nil, aboutLayer(l.desc, err)
 	}
-	if r = (&finishing{r, finish}); isForeign(l.desc) {
+	if r = (&finishing{r, finish}); descriptor.IsForeign(l.desc) {
 		r = foreignReader{r, l.desc}
 	}
 	if watch := l.source.client.opts.Watch; watch != nil && !l.desc.MediaType.IsConfig() {
@@ -62,19 +64,19 @@ func (l *sourceLayer) open(ctx context.Context, offset int64) (io.ReadCloser, er
 
 func (l *sourceLayer) content(ctx context.Context, offset int64) (io.ReadCloser, error) {
 	switch {
-	case isInline(l.desc):
+	case descriptor.IsInline(l.desc):
 		return openBytes(l.desc.Data)(offset)
-	case isManifest(l.desc.MediaType):
+	case descriptor.IsManifest(l.desc.MediaType):
 		n, err := l.source.child(l.desc)
 		if err != nil {
 			return nil, err
 		}
 		return openBytes(n.raw)(offset)
 	}
-	return l.source.reader.blob(ctx, l.desc, offset)
+	return l.source.reader.Blob(ctx, l.desc, offset)
 }
 
-func openBytes(content []byte) opener {
+func openBytes(content []byte) descriptor.Opener {
 	return func(offset int64) (io.ReadCloser, error) {
 		return io.NopCloser(bytes.NewReader(content[offset:])), nil
 	}

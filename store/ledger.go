@@ -82,7 +82,7 @@ func (l *ledger) record(repo name.Repository, keys ...blobKey) {
 	}
 }
 
-// add forgets, now and then, all that has not been asked for since the last time.
+// add keeps two generations. When the recent one is full, the old one is forgotten.
 func (l *ledger) add(key blobKey, repo name.Repository) {
 	if len(l.recent) >= ledgerSize/2 {
 		l.recent, l.old = map[blobKey]name.Repository{}, l.recent

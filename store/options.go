@@ -8,24 +8,19 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/layerpatch/layerpatch/internal/access"
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
 var (
 	// ErrNotFound means that a tag, manifest or blob does not exist.
-	ErrNotFound = reghttp.ErrNotFound
+	ErrNotFound = descriptor.ErrNotFound
 	// ErrDenied means that a registry refused the credentials, or the lack of them.
 	ErrDenied = reghttp.ErrDenied
 	// ErrClobber means that a tag exists and was not to be overwritten.
 	ErrClobber = errors.New("the tag already exists")
 	// ErrTagMoved means that someone else changed a tag while it was being worked on.
 	ErrTagMoved = errors.New("the tag has moved")
-)
-
-// What a zero in Options stands for.
-const (
-	DefaultJobs         = 8
-	DefaultStallTimeout = reghttp.DefaultStallTimeout
 )
 
 // Access gives the credentials and certificates for registries. Its zero value uses
@@ -47,10 +42,11 @@ type Options struct {
 	// UserAgent is sent to registries. The default is "layerpatch".
 	UserAgent string
 	// StallTimeout is how long a connection may be silent before it is given up for a new one.
+	// The default is 30 seconds.
 	StallTimeout time.Duration
-	// Jobs is how many blobs are transferred at once. A layer's reader counts until it
-	// ends or is closed. Blobs of up to a megabyte do not count: they are read at
-	// once, and if Jobs is set, four times as many of them are uploaded at a time.
+	// Jobs is how many blobs of over a megabyte are transferred at once; the default is 8.
+	// A layer's reader counts as one until it ends or is closed. Smaller blobs are
+	// read without a limit and, if Jobs is set, uploaded four to a job.
 	Jobs int
 	// Watch, if set, wraps every read of a layer that this client has opened, for a scan or
 	// a copy. Close may be called on its result while a Read is under way.

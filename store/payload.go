@@ -7,6 +7,8 @@ import (
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A payload is a blob on its way to a destination.
@@ -18,7 +20,7 @@ type payload struct {
 
 func payloadOf(desc v1.Descriptor, layer v1.Layer) payload {
 	if l, ok := layer.(*sourceLayer); ok {
-		if isInline(l.desc) { // and perhaps nowhere else
+		if descriptor.IsInline(l.desc) { // the source may have it only in the manifest, so it cannot be mounted
 			return payload{desc: desc, open: l.open}
 		}
 		return payload{desc, l.open, l.source}

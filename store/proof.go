@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"io"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // These methods make a sourceLayer a layer.Prover: they let it use an earlier
@@ -11,7 +13,7 @@ import (
 // Origin is the registry's host, or else the identity of an archive's file.
 func (l *sourceLayer) Origin() string {
 	switch ref := l.source.ref; {
-	case isInline(l.desc) || len(l.desc.URLs) > 0:
+	case descriptor.IsInline(l.desc) || len(l.desc.URLs) > 0:
 		return "" // the bytes may come from the manifest or from any host
 	case ref.Transport == Registry:
 		return "registry " + ref.Name.Context().RegistryStr()
@@ -33,7 +35,7 @@ func (l *sourceLayer) Vouched(ctx context.Context) bool {
 	if _, known := ledger.holder(key); known {
 		return true
 	}
-	has, err := r.hasBlob(ctx, l.desc)
+	has, err := r.HasBlob(ctx, l.desc)
 	if has && err == nil {
 		ledger.record(repo, key)
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
+
+	"github.com/layerpatch/layerpatch/internal/ocifile"
 )
 
 // A Transport is a kind of place where an image lives, spelled as its prefix.
@@ -17,13 +19,13 @@ type Transport string
 // The transports, as in skopeo.
 const (
 	Registry      Transport = "docker"
-	Layout        Transport = "oci"
-	OCIArchive    Transport = "oci-archive"
-	DockerArchive Transport = "docker-archive"
+	Layout                  = Transport(ocifile.Layout)
+	OCIArchive              = Transport(ocifile.OCIArchive)
+	DockerArchive           = Transport(ocifile.DockerArchive)
 )
 
 // Pipe is the path of an archive on standard input or output.
-const Pipe = "-"
+const Pipe = ocifile.Pipe
 
 // A Ref names an image.
 type Ref struct {
@@ -55,11 +57,11 @@ func ParseRef(s string) (Ref, error) {
 	return Ref{Transport: Registry, Name: parsed}, nil
 }
 
-// archiveName is a file's name, perhaps in a directory and with a tag, that starts with no host.
+// archiveName matches "app.tar" and "build/app.tgz:1", but not "registry.example/app.tar".
 var archiveName = regexp.MustCompile(`(?i)^([^./:]+/([^:]*/)?)?[^/:]*\.(tar|tgz|tar\.gz)(:[^/]*)?$`)
 
-// checkForSlip refuses what was not meant for a registry but would pass for a
-// name, mostly on Docker Hub. No error repeats s, which may hold a password.
+// checkForSlip refuses what was not meant for a registry but would pass for a name
+// on Docker Hub, such as "out.tar". No error repeats s, which may hold a password.
 func checkForSlip(s string) error {
 	if prefix, _, ok := strings.Cut(s, ":"); ok {
 		switch prefix {
@@ -100,6 +102,10 @@ func (r Ref) String() string {
 		s += ":"
 	}
 	return s + r.Tag
+}
+
+func (r Ref) file() ocifile.Ref {
+	return ocifile.Ref{Form: ocifile.Form(r.Transport), Path: r.Path, Tag: r.Tag}
 }
 
 // identifier returns the reference's tag, or else its digest and true.

@@ -8,6 +8,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
+	"github.com/layerpatch/layerpatch/internal/ocifile"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
@@ -18,53 +20,44 @@ type registry struct {
 	image name.Reference
 }
 
-func (r *registry) resolve(ctx context.Context) (v1.Descriptor, error) {
+func (r *registry) Resolve(ctx context.Context) (v1.Descriptor, error) {
 	return r.repo.Manifest(ctx, r.image.Identifier())
 }
 
-func (r *registry) manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
+func (r *registry) Manifest(ctx context.Context, desc v1.Descriptor) ([]byte, error) {
 	fetched, err := r.repo.Manifest(ctx, desc.Digest.String())
 	return fetched.Data, err
 }
 
-func (r *registry) blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
+func (r *registry) Blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
 	return r.repo.Blob(ctx, desc, offset), nil
 }
 
-func (r *registry) current(ctx context.Context, tag string) (v1.Hash, error) {
+func (r *registry) Current(ctx context.Context, tag string) (v1.Hash, error) {
 	return r.repo.Current(ctx, tag)
 }
 
-func (r *registry) hasManifest(ctx context.Context, reference string, digest v1.Hash) bool {
-	current, err := r.repo.Head(ctx, reference)
-	return err == nil && current == digest
-}
-
-func (r *registry) mount(ctx context.Context, digest v1.Hash, from name.Repository) bool {
-	return r.repo.Mount(ctx, digest, from)
-}
-
-func (r *registry) hasBlob(ctx context.Context, desc v1.Descriptor) (bool, error) {
+func (r *registry) HasBlob(ctx context.Context, desc v1.Descriptor) (bool, error) {
 	return r.repo.HasBlob(ctx, desc.Digest)
 }
 
-func (r *registry) putBlob(ctx context.Context, desc v1.Descriptor, open opener) error {
+func (r *registry) PutBlob(ctx context.Context, desc v1.Descriptor, open descriptor.Opener) error {
 	return r.repo.PutBlob(ctx, desc, open)
 }
 
-func (r *registry) putManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {
+func (r *registry) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {
 	return r.repo.PutManifest(ctx, desc.Digest.String(), desc, raw)
 }
 
-// publish has no lock to take, so a tag can still move between the guard and the write.
-func (r *registry) publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard tagGuard) error {
+// Publish has no lock to take, so a tag can still move between the guard and the write.
+func (r *registry) Publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard ocifile.Guard) error {
 	if len(tags) == 0 {
-		return r.putManifest(ctx, desc, raw)
+		return r.PutManifest(ctx, desc, raw)
 	}
 	if err := guardTags(ctx, r, tags, guard); err != nil {
 		return err
 	}
-	// The reference's own tag moves last, so that any failure leaves it alone.
+	// The reference's own tag, tags[0], moves last, so that any failure leaves it alone.
 	put := func(ctx context.Context, tag string) error { return r.repo.PutManifest(ctx, tag, desc, raw) }
 	if err := forEach(ctx, tags[1:], put); err != nil {
 		return err
@@ -75,12 +68,12 @@ func (r *registry) publish(ctx context.Context, desc v1.Descriptor, raw []byte, 
 func (r *registry) Close() error { return nil }
 
 // guardTags asks a guard, unless it is nil, about the digest of each tag.
-func guardTags(ctx context.Context, w writer, tags []string, guard tagGuard) error {
+func guardTags(ctx context.Context, w writer, tags []string, guard ocifile.Guard) error {
 	if guard == nil {
 		return nil
 	}
 	return forEach(ctx, tags, func(ctx context.Context, tag string) error {
-		current, err := w.current(ctx, tag)
+		current, err := w.Current(ctx, tag)
 		if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}

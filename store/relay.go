@@ -8,16 +8,18 @@ import (
 	"sync/atomic"
 
 	"github.com/rs/zerolog"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 var errRelayEnded = errors.New("the upload no longer follows the read")
 
-// tee returns a reader of r that also feeds an upload of the layer, for as long as one wants it.
-// Whatever becomes of the upload, the read goes on and Commit makes up for it.
+// tee returns a reader of r that also feeds an upload of the layer, unless the destination has it.
+// If the upload fails, the read goes on, and Commit uploads the layer again.
 func (d *Destination) tee(l *sourceLayer, r io.ReadCloser) io.ReadCloser {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.reading.Err() != nil || l.desc.Size == 0 || isForeign(l.desc) && !d.ref.holdsForeignLayers() || isManifest(l.desc.MediaType) {
+	if d.reading.Err() != nil || l.desc.Size == 0 || descriptor.IsForeign(l.desc) && !d.ref.holdsForeignLayers() || descriptor.IsManifest(l.desc.MediaType) {
 		return r
 	}
 	ctx, cancel := context.WithCancel(d.ctx)
@@ -40,11 +42,11 @@ func (d *Destination) tee(l *sourceLayer, r io.ReadCloser) io.ReadCloser {
 // relay uploads a blob from stream. If that breaks, the stream is let go, and the
 // upload continues with a read of its own from wherever the destination has got to.
 func (d *Destination) relay(ctx context.Context, blob payload, stream io.ReadCloser) error {
-	ctx, giveUp := context.WithCancel(ctx) // rather than hold up the read for someone else's upload
+	ctx, giveUp := context.WithCancel(ctx) // if another upload of this blob is under way, the read must not wait for it
 	defer giveUp()
 	return d.ensure(ctx, blob, trustRecords, giveUp, func() error {
-		if isSmall(blob.desc) { // any other is part of its reader's job
-			content, err := io.ReadAll(stream) // so that the reader does not wait for our turn
+		if isSmall(blob.desc) { // a large blob has its reader's slot among the jobs, but a small one needs its own
+			content, err := io.ReadAll(stream) // so that the reader does not wait for that slot
 			if err != nil {
 				return err
 			}
@@ -56,7 +58,7 @@ func (d *Destination) relay(ctx context.Context, blob payload, stream io.ReadClo
 			stream = io.NopCloser(bytes.NewReader(content))
 		}
 		var taken atomic.Bool
-		return d.writer.putBlob(ctx, blob.desc, func(offset int64) (io.ReadCloser, error) {
+		return d.writer.PutBlob(ctx, blob.desc, func(offset int64) (io.ReadCloser, error) {
 			if !taken.Swap(true) && offset == 0 {
 				return stream, nil
 			}

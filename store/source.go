@@ -7,11 +7,20 @@ import (
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
+	"github.com/layerpatch/layerpatch/internal/ocifile"
+)
+
+// Limits on what a source may hold, besides those of package descriptor.
+const (
+	maxConfigSize = 16 << 20
+	maxIndexSize  = 32 << 20 // the sum of the manifests below an index
 )
 
 // A Source is an image or an index, opened for reading. It is safe for concurrent use.
 type Source struct {
-	ctx    context.Context // v1.Image has no place for one
+	ctx    context.Context // kept, since the methods of v1.Image take none
 	cancel context.CancelFunc
 	client *Client
 	ref    Ref
@@ -27,7 +36,7 @@ type Source struct {
 type node struct {
 	desc  v1.Descriptor
 	raw   []byte
-	links *links
+	links *descriptor.Links
 }
 
 // Open resolves ref. All else is read by digest, when it is asked for, and under ctx.
@@ -37,7 +46,7 @@ func (c *Client) Open(ctx context.Context, ref Ref) (*Source, error) {
 	var err error
 	if ref.Transport == Registry {
 		s.reader = &registry{c.registries.Pull(ref.Name.Context()), ref.Name}
-	} else if s.reader, err = openFile(s.ctx, ref, c.opts); err != nil {
+	} else if s.reader, err = ocifile.Open(s.ctx, ref.file(), c.opts.Stdin); err != nil {
 		s.cancel()
 		return nil, err
 	}
@@ -49,7 +58,7 @@ func (c *Client) Open(ctx context.Context, ref Ref) (*Source, error) {
 }
 
 func (s *Source) resolve() error {
-	desc, err := s.reader.resolve(s.ctx)
+	desc, err := s.reader.Resolve(s.ctx)
 	if err != nil {
 		return err
 	}
@@ -84,24 +93,24 @@ type extent struct {
 	size     int64
 }
 
-// measure holds a tree of indexes to the limits, so that whoever walks it need not.
+// measure checks a tree of indexes against the limits once, so that no later walk has to.
 // An entry counts each time that a walk would meet it.
 func (s *Source) measure(index node, depth int, total *extent) error {
 	for _, child := range index.links.Manifests {
 		total.children++
-		if isManifest(child.MediaType) {
+		if descriptor.IsManifest(child.MediaType) {
 			s.digests[child.Digest] = true
-			total.size += min(child.Size, MaxManifestSize)
+			total.size += min(child.Size, descriptor.MaxManifestSize)
 		}
 		switch {
-		case total.children > MaxChildren:
-			return fmt.Errorf("its indexes have more than the limit of %d entries", MaxChildren)
-		case total.size > MaxIndexSize:
-			return fmt.Errorf("its manifests together are larger than the limit of %d MiB", MaxIndexSize>>20)
+		case total.children > descriptor.MaxChildren:
+			return fmt.Errorf("its indexes have more than the limit of %d entries", descriptor.MaxChildren)
+		case total.size > maxIndexSize:
+			return fmt.Errorf("its manifests together are larger than the limit of %d MiB", maxIndexSize>>20)
 		case !child.MediaType.IsIndex():
 			continue
-		case depth == MaxIndexDepth:
-			return fmt.Errorf("its indexes are nested deeper than the limit of %d", MaxIndexDepth)
+		case depth == descriptor.MaxIndexDepth:
+			return fmt.Errorf("its indexes are nested deeper than the limit of %d", descriptor.MaxIndexDepth)
 		}
 		nested, err := s.child(child)
 		if err != nil {
@@ -129,22 +138,22 @@ func (s *Source) child(desc v1.Descriptor) (node, error) {
 
 func (s *Source) load(desc v1.Descriptor) (node, error) {
 	if desc.MediaType.IsSchema1() { // whose digest is not that of its bytes
-		return node{}, errSchema1
+		return node{}, descriptor.ErrSchema1
 	}
-	raw, err := fetchVerified("manifest", desc, MaxManifestSize, func() ([]byte, error) { return s.reader.manifest(s.ctx, desc) })
+	raw, err := fetchVerified("manifest", desc, descriptor.MaxManifestSize, func() ([]byte, error) { return s.reader.Manifest(s.ctx, desc) })
 	if err != nil {
 		return node{}, err
 	}
-	links, err := parseLinks(raw)
+	links, err := descriptor.ParseLinks(raw)
 	if err != nil {
 		return node{}, fmt.Errorf("manifest %s: %w", desc.Digest, err)
 	}
-	return node{v1.Descriptor{MediaType: links.mediaType(desc.MediaType), Digest: desc.Digest, Size: desc.Size}, raw, links}, nil
+	return node{v1.Descriptor{MediaType: links.Type(desc.MediaType), Digest: desc.Digest, Size: desc.Size}, raw, links}, nil
 }
 
 func (s *Source) config(desc v1.Descriptor) ([]byte, error) {
-	return fetchVerified("config", desc, MaxConfigSize, func() ([]byte, error) {
-		r, err := s.reader.blob(s.ctx, desc, 0)
+	return fetchVerified("config", desc, maxConfigSize, func() ([]byte, error) {
+		r, err := s.reader.Blob(s.ctx, desc, 0)
 		if err != nil {
 			return nil, err
 		}
@@ -163,21 +172,16 @@ func fetchVerified(kind string, desc v1.Descriptor, limit int64, fetch func() ([
 	if desc.Size > limit {
 		return nil, fmt.Errorf("%s %s is larger than the limit of %d MiB", kind, desc.Digest, limit>>20)
 	}
-	if isInline(desc) {
+	if descriptor.IsInline(desc) {
 		return desc.Data, nil
 	}
 	for range 2 {
 		if content, err = fetch(); err != nil {
 			return nil, err
 		}
-		if err = checkContent(desc, content); err == nil {
+		if err = descriptor.Check(desc, content); err == nil {
 			return content, nil
 		}
 	}
 	return nil, fmt.Errorf("%s %w", kind, err)
-}
-
-// isInline reports whether a descriptor holds its content, intact.
-func isInline(desc v1.Descriptor) bool {
-	return int64(len(desc.Data)) == desc.Size && checkContent(desc, desc.Data) == nil
 }

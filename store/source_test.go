@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/validate"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 	"github.com/layerpatch/layerpatch/store"
 )
@@ -124,17 +125,17 @@ func TestBadSourcesAreRefusedByName(t *testing.T) {
 		top  fixture
 		want string // "" for a source that is good
 	}{
-		"largest manifest":   {padded(store.MaxManifestSize), ""},
-		"manifest too large": {padded(5 * store.MaxManifestSize), "limit of 4 MiB"},
-		"deepest index":      {nested(store.MaxIndexDepth, 1), ""},
+		"largest manifest":   {padded(descriptor.MaxManifestSize), ""},
+		"manifest too large": {padded(5 * descriptor.MaxManifestSize), "limit of 4 MiB"},
+		"deepest index":      {nested(descriptor.MaxIndexDepth, 1), ""},
 		"index too deep":     {nested(100, 1), "deeper than the limit of 8"},
-		"widest index":       {nested(1, store.MaxChildren), ""},
-		"index too wide":     {nested(1, store.MaxChildren+1), "limit of 4096"},
+		"widest index":       {nested(1, descriptor.MaxChildren), ""},
+		"index too wide":     {nested(1, descriptor.MaxChildren+1), "limit of 4096"},
 		"index that repeats": {nested(8, 50), "limit of 4096"},
 		"index too heavy":    {indexOf(slices.Repeat([]fixture{padded(mb)}, 33)...), "limit of 32 MiB"},
 		"a million layers":   {rawOf(types.OCIManifestSchema1, `{"layers":[`+strings.Repeat("{},", 1e6)+`{}]}`), "limit of 4096"},
-		"largest config":     {withConfig(store.MaxConfigSize, make([]byte, store.MaxConfigSize)), ""},
-		"config too large":   {withConfig(store.MaxConfigSize+1, nil), "limit of 16 MiB"},
+		"largest config":     {withConfig((16 << 20), make([]byte, (16<<20))), ""},
+		"config too large":   {withConfig((16<<20)+1, nil), "limit of 16 MiB"},
 		"config corrupt":     {withConfig(2, []byte("{}")), "is corrupt"},
 		"config short":       {withConfig(3, []byte("{}")), "has 2 bytes"},
 		"schema 1":           {rawOf(types.DockerManifestSchema1Signed, `{}`), "schema 1"},

@@ -11,7 +11,7 @@ import (
 type trust int
 
 const (
-	// trustRecords takes the word of the ledger, and of manifests that the destination has.
+	// trustRecords believes the ledger, and that the destination has the blobs of a manifest that it has.
 	trustRecords trust = iota
 	// trustNothing asks the destination about each blob.
 	trustNothing
@@ -25,7 +25,7 @@ func (d *Destination) store(ctx context.Context, blob payload, trust trust) erro
 			return err
 		}
 		defer endJob()
-		return d.writer.putBlob(ctx, blob.desc, func(offset int64) (io.ReadCloser, error) { return blob.open(ctx, offset) })
+		return d.writer.PutBlob(ctx, blob.desc, func(offset int64) (io.ReadCloser, error) { return blob.open(ctx, offset) })
 	})
 }
 
@@ -68,10 +68,10 @@ func (d *Destination) ensure(ctx context.Context, blob payload, trust trust, wai
 	case mountable && from.Name() == repo.Name():
 		stored = trust == trustRecords
 	case mountable:
-		stored = d.writer.mount(ctx, blob.desc.Digest, from)
+		stored = d.repo.Mount(ctx, blob.desc.Digest, from)
 	}
 	if !stored {
-		stored, err = d.writer.hasBlob(ctx, blob.desc)
+		stored, err = d.writer.HasBlob(ctx, blob.desc)
 	}
 	if !stored && err == nil {
 		err = upload()

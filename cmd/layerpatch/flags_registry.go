@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/layerpatch/layerpatch/internal/reghttp"
 	"github.com/layerpatch/layerpatch/store"
 	"github.com/layerpatch/layerpatch/store/cloudauth"
 )
@@ -35,7 +36,7 @@ func (f *registryFlags) register(cmd *cobra.Command, writes bool) {
 	flags.StringVar(&f.common.CertFile, "client-cert", "", "present the client certificate in `FILE`")
 	flags.StringVar(&f.common.KeyFile, "client-key", "", "read the client certificate's key from `FILE`")
 	flags.StringVar(&f.common.CertDir, "cert-dir", "", "use the *.crt, *.cert and *.key files in `DIR`")
-	flags.DurationVar(&f.common.StallTimeout, "stall-timeout", store.DefaultStallTimeout, "reconnect after this much silence")
+	flags.DurationVar(&f.common.StallTimeout, "stall-timeout", reghttp.DefaultStallTimeout, "reconnect after this much silence")
 }
 
 // clients returns the clients for the source and the destination, which are one if the accounts are.

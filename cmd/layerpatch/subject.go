@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerpatch/layerpatch/internal/console"
 	"github.com/layerpatch/layerpatch/internal/disk"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/internal/terminal"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/store"
 )
@@ -98,7 +98,7 @@ func (a *app) parseRefs(src, dst string) (srcRef, dstRef store.Ref, err error) {
 		err = usagef("DST: %w", err)
 	case dstRef.Path == store.Pipe && a.output.report == store.Pipe:
 		err = usagef("the image and the report cannot both go to stdout")
-	case dstRef.Path == store.Pipe && console.IsTerminal(a.stdout):
+	case dstRef.Path == store.Pipe && terminal.Is(a.stdout):
 		err = usagef("an archive is not for a terminal: redirect stdout, or pipe it into docker load")
 	}
 	return srcRef, dstRef, err

@@ -78,15 +78,18 @@ func TestInstallAsALibrary(t *testing.T) {
 	const layerpatch = "github.com/layerpatch/layerpatch"
 	clone, module := l.clone(t), scratch(t)
 	writeFile(t, module+"/main.go", readFile(t, clone+"/examples/library/main.go"))
+	writeFile(t, module+"/store/main.go", readFile(t, clone+"/examples/store/main.go"))
 	l.in(t, module, "go", "mod", "init", "registry.example/app").ok(t)
 	l.in(t, module, "go", "mod", "edit", "-require", layerpatch+"@v0.0.0", "-replace", layerpatch+"="+clone).ok(t)
 	tidy := l.command(t, "go", "mod", "tidy")
 	tidy.Dir, tidy.Env = module, os.Environ() // it needs the module proxy
 	run(t, tidy).ok(t)
-	l.in(t, module, "go", "build").ok(t)
+	l.in(t, module, "go", "build", "-o", "bin/", "./...").ok(t)
 
 	src := l.push(t, fixture.Torch())
-	l.wantPatched(t, src, l.tool(t, module+"/app", src, l.ref("patched:library")).ok(t))
+	for _, example := range []string{"app", "store"} {
+		l.wantPatched(t, src, l.tool(t, module+"/bin/"+example, src, l.ref("patched:"+example)).ok(t))
+	}
 }
 
 func onlyFile(t *testing.T, pattern string) string {

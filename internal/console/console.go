@@ -13,6 +13,8 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/term"
+
+	"github.com/layerpatch/layerpatch/internal/terminal"
 )
 
 // Options say how much to tell, and how.
@@ -36,7 +38,7 @@ type Console struct {
 // New returns a Console. It uses colour and progress bars only on a terminal.
 func New(stdout, stderr io.Writer, opts Options) *Console {
 	c := &Console{stdout: stdout, stderr: stderr, opts: opts}
-	c.live = IsTerminal(stderr) && !opts.JSON && os.Getenv("TERM") != "dumb"
+	c.live = terminal.Is(stderr) && !opts.JSON && os.Getenv("TERM") != "dumb"
 	var out io.Writer = writerFunc(c.writeLog)
 	if !opts.JSON {
 		text := zerolog.ConsoleWriter{
@@ -90,7 +92,7 @@ func (c *Console) Error(err error) {
 // Output copies a result to standard output: exactly, unless that is a terminal.
 func (c *Console) Output(r io.Reader) error {
 	c.Settle()
-	if IsTerminal(c.stdout) {
+	if terminal.Is(c.stdout) {
 		r = textReader(r)
 	}
 	_, err := io.Copy(c.stdout, r)
@@ -99,12 +101,6 @@ func (c *Console) Output(r io.Reader) error {
 
 // Print is Output for a string.
 func (c *Console) Print(s string) error { return c.Output(strings.NewReader(s)) }
-
-// IsTerminal reports whether a stream is a terminal.
-func IsTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
 
 // Width returns a terminal's number of columns, or 0 for anything else.
 func Width(stream io.Writer) int {

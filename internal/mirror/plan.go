@@ -11,7 +11,7 @@ import (
 	"github.com/fvbommel/sortorder"
 	"github.com/rs/zerolog"
 
-	"github.com/layerpatch/layerpatch/store"
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // plan returns the tags of all entries, in the config's order. An entry that
@@ -39,7 +39,7 @@ func (e *entry) plan(ctx context.Context, listing func() ([]string, error)) (tag
 	slices.SortFunc(names, sortorder.NaturalCompare)
 	for _, name := range slices.Compact(names) {
 		t := &Tag{entry: e, from: name, to: e.ToTag.expand(name), Status: Pending}
-		if err := errors.Join(store.CheckTag(t.from), store.CheckTag(t.to)); err != nil {
+		if err := errors.Join(descriptor.CheckTag(t.from), descriptor.CheckTag(t.to)); err != nil {
 			t.fail(ctx, err)
 		}
 		tags = append(tags, t)

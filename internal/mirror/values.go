@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/store"
 )
@@ -83,7 +84,7 @@ type tagName string
 
 func (t *tagName) UnmarshalText(text []byte) error {
 	*t = tagName(text)
-	return store.CheckTag(string(text))
+	return descriptor.CheckTag(string(text))
 }
 
 const placeholder = "{{tag}}"
@@ -99,7 +100,7 @@ var placeholderPattern = regexp.MustCompile(`\{\{\s*tag\s*\}\}`)
 func (t *template) UnmarshalText(text []byte) error {
 	prefix, suffix, found := strings.Cut(placeholderPattern.ReplaceAllString(string(text), placeholder), placeholder)
 	*t = template{prefix, suffix, !found}
-	if store.CheckTag(t.expand("1")) != nil {
+	if descriptor.CheckTag(t.expand("1")) != nil {
 		return fmt.Errorf("%q does not make a tag: want letters, digits and _.- around one %s, as in '%[2]s-patched'", text, placeholder)
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // maxSpan bounds one request, since a download can widen only beyond what it has asked for.
@@ -55,7 +57,7 @@ func (d *download) Read(p []byte) (int, error) {
 	if err != nil {
 		d.release()
 		if d.err = err; hasStatus(err, http.StatusNotFound) && len(d.blob.desc.URLs) == 0 {
-			d.err = fmt.Errorf("%w in %s", ErrNotFound, d.blob.repo.name.Name())
+			d.err = fmt.Errorf("%w in %s", descriptor.ErrNotFound, d.blob.repo.name.Name())
 		}
 		return 0, d.err
 	}

@@ -11,14 +11,12 @@ import (
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
-var (
-	// ErrNotFound means that a repository, tag, manifest or blob does not exist.
-	ErrNotFound = errors.New("not found")
-	// ErrDenied means that a registry refused the credentials, or the lack of them.
-	ErrDenied = errors.New("access denied")
-)
+// ErrDenied means that a registry refused the credentials, or the lack of them.
+var ErrDenied = errors.New("access denied")
 
 // A statusError is an answer other than the one hoped for. It holds neither
 // the address nor the body, as both may carry signatures.
@@ -114,10 +112,10 @@ func IsIncomplete(err error) bool {
 	return ok && (e.code == transport.ManifestBlobUnknownErrorCode || e.code == transport.BlobUnknownErrorCode)
 }
 
-// about names the thing that err is about, and turns a 404 into ErrNotFound.
+// about names the thing that err is about, and turns a 404 into descriptor.ErrNotFound.
 func about(err error, what string) error {
 	if hasStatus(err, http.StatusNotFound) {
-		return fmt.Errorf("%s: %w", what, ErrNotFound)
+		return fmt.Errorf("%s: %w", what, descriptor.ErrNotFound)
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", what, err)

@@ -5,6 +5,8 @@ import (
 	"io"
 	"io/fs"
 	"sync"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A sourceError is a failure to read what was to be uploaded, and no fault of the destination.
@@ -17,7 +19,7 @@ func (e *sourceError) Unwrap() error { return e.error }
 // only when a request starts on its body, and net/http may go on reading that
 // after it has returned the response.
 type feed struct {
-	open           func(offset int64) (io.ReadCloser, error)
+	open           descriptor.Opener
 	offset, length int64
 
 	mu      sync.Mutex

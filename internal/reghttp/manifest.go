@@ -14,10 +14,10 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
-)
 
-// MaxManifestSize is the size that the distribution specification asks registries to accept.
-const MaxManifestSize = 4 << 20
+	"github.com/layerpatch/layerpatch/internal/descriptor"
+	"github.com/layerpatch/layerpatch/internal/manifest"
+)
 
 // accepted names every type, or a registry may pick,
 // or convert to, another manifest than the tag's.
@@ -46,7 +46,7 @@ func (r *Repository) describe(reference string) string {
 func (r *Repository) Manifest(ctx context.Context, reference string) (v1.Descriptor, error) {
 	var desc v1.Descriptor
 	err := r.do(ctx, r.manifestRequest(http.MethodGet, reference), func(resp *http.Response) error {
-		data, err := readAll(resp, MaxManifestSize)
+		data, err := readAll(resp, descriptor.MaxManifestSize)
 		if err != nil {
 			return err
 		}
@@ -56,9 +56,9 @@ func (r *Repository) Manifest(ctx context.Context, reference string) (v1.Descrip
 			desc.Digest, err = claimedDigest(resp)
 		}
 		if err != nil {
-			desc.Digest, _, err = v1.SHA256(bytes.NewReader(data))
+			desc.Digest = manifest.Digest(data)
 		}
-		return err
+		return nil
 	})
 	return desc, about(err, r.describe(reference))
 }
@@ -82,12 +82,12 @@ func (r *Repository) Head(ctx context.Context, reference string) (v1.Hash, error
 }
 
 // Current is Head for a tag that is about to be written, and so may well be missing.
-// Artifactory answers 403 for a missing tag. That counts as ErrNotFound if the list of tags agrees.
+// Artifactory answers 403 for a missing tag. That counts as descriptor.ErrNotFound if the list of tags agrees.
 func (r *Repository) Current(ctx context.Context, tag string) (v1.Hash, error) {
 	digest, err := r.Head(ctx, tag)
 	if hasStatus(err, http.StatusForbidden) {
-		if tags, listErr := r.Tags(ctx); errors.Is(listErr, ErrNotFound) || listErr == nil && !slices.Contains(tags, tag) {
-			return digest, fmt.Errorf("%s: %w", r.describe(tag), ErrNotFound)
+		if tags, listErr := r.Tags(ctx); errors.Is(listErr, descriptor.ErrNotFound) || listErr == nil && !slices.Contains(tags, tag) {
+			return digest, fmt.Errorf("%s: %w", r.describe(tag), descriptor.ErrNotFound)
 		}
 	}
 	return digest, err

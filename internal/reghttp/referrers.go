@@ -8,6 +8,8 @@ import (
 	"net/http"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 const maxReferrerPages = 100
@@ -24,7 +26,7 @@ func (r *Repository) Referrers(ctx context.Context, digest v1.Hash) ([]v1.Descri
 			return nil, fmt.Errorf("%s has more than the limit of %d pages of referrers", r.describe(digest.String()), maxReferrerPages)
 		}
 		err := r.do(ctx, request{method: http.MethodGet, url: page, want: []int{http.StatusOK}}, func(resp *http.Response) error {
-			data, err := readAll(resp, MaxManifestSize)
+			data, err := readAll(resp, descriptor.MaxManifestSize)
 			if err != nil {
 				return err
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -12,6 +11,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 const (
@@ -35,7 +36,7 @@ func timeToMove(size int64) time.Duration {
 
 // PutBlob uploads a blob, which the registry checks against its digest.
 // After a fault it calls open again, at the offset that the registry has reached.
-func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open func(offset int64) (io.ReadCloser, error)) error {
+func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open descriptor.Opener) error {
 	u := &upload{repo: r, desc: desc, open: open, chunk: desc.Size, minChunk: minChunkSize, backoff: r.host.backoff()}
 	if err := u.backoff.retry(ctx, func() error { return u.try(ctx) }); err != nil {
 		u.abandon(ctx)
@@ -50,7 +51,7 @@ func (r *Repository) PutBlob(ctx context.Context, desc v1.Descriptor, open func(
 type upload struct {
 	repo    *Repository
 	desc    v1.Descriptor
-	open    func(offset int64) (io.ReadCloser, error)
+	open    descriptor.Opener
 	backoff backoff
 
 	chunk     int64 // the most that one request carries

@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // target returns the entry that a destination's tag makes, and the digest that
@@ -17,8 +19,8 @@ func (x *fileIndex) target(ref Ref, tag string) (fileEntry, v1.Hash, error) {
 		return fileEntry{}, v1.Hash{}, err
 	}
 	entry := fileEntry{Descriptor: v1.Descriptor{Annotations: annotations}}
-	// To replace named images would lose them, and to add a nameless one
-	// would leave the path alone meaning no image in particular.
+	// "oci:dir" without a tag may replace only a single nameless image. Named ones
+	// would be lost, and beside them "oci:dir" would no longer pick one image.
 	if tag == "" && (len(x.entries) > 1 || len(x.entries) == 1 && x.entries[0].name() != "") {
 		return entry, v1.Hash{}, fmt.Errorf("it holds %s: add :NAME to the path, to replace or add an image", listEntries(x.entries))
 	}
@@ -26,14 +28,14 @@ func (x *fileIndex) target(ref Ref, tag string) (fileEntry, v1.Hash, error) {
 		return entry, v1.Hash{}, nil
 	}
 	old, err := x.find(entry.name())
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, descriptor.ErrNotFound) {
 		err = nil
 	}
 	return entry, old.Digest, err
 }
 
-// replacedBy returns a test for the entries that give way to a new one. A plain
-// tag such as "app" is not taken for the image "app:latest", which would be lost.
+// replacedBy returns a test for the entries that give way to a new one. Writing the
+// tag "app" does not replace the image "app:latest", although reading "app" finds it.
 func (x *fileIndex) replacedBy(entry fileEntry) func(fileEntry) bool {
 	name := entry.name()
 	if strings.Contains(name, ":") {
@@ -46,13 +48,13 @@ func (x *fileIndex) replacedBy(entry fileEntry) func(fileEntry) bool {
 func (x *fileIndex) current(ref Ref, tag string) (v1.Hash, error) {
 	_, digest, err := x.target(ref, tag)
 	if err == nil && digest == (v1.Hash{}) {
-		err = ErrNotFound
+		err = descriptor.ErrNotFound
 	}
 	return digest, inFile(ref, err)
 }
 
 // point makes a destination's tags name desc, if the guard agrees to each.
-func (x *fileIndex) point(ref Ref, desc v1.Descriptor, tags []string, guard tagGuard) error {
+func (x *fileIndex) point(ref Ref, desc v1.Descriptor, tags []string, guard Guard) error {
 	if len(tags) > 1 && tags[0] == "" {
 		tags = tags[1:] // the other tags name the image
 	}
@@ -91,7 +93,7 @@ func (x *fileIndex) put(entry fileEntry) {
 	if old.Digest == entry.Digest {
 		entry = old
 	} else if name := old.Annotations[imageNameAnnotation]; name != "" && entry.Annotations[imageNameAnnotation] == "" {
-		// The tag of a Docker name was given: the whole name moves with it.
+		// The user wrote the tag "1" of Docker's "app:1", so the new image gets that whole name.
 		entry.Annotations[imageNameAnnotation] = name
 	}
 	x.entries = slices.Insert(slices.DeleteFunc(x.entries, replaced), at, entry)

@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"bytes"
@@ -9,23 +9,22 @@ import (
 	"os"
 	"sync"
 
-	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A blobStage holds verified blobs, a file each, until they are published.
 type blobStage struct {
 	*scratchDir
-	// prefix returns the bytes that precede a blob in its file. It may be nil.
-	prefix func(v1.Descriptor) ([]byte, error)
 
 	mu    sync.Mutex
 	blobs map[v1.Hash]stagedBlob
 }
 
 type stagedBlob struct {
-	path         string
-	offset, size int64
+	path string
+	size int64
 }
 
 func newBlobStage(parent string) (*blobStage, error) {
@@ -47,13 +46,13 @@ func (s *blobStage) lookup(digest v1.Hash) (stagedBlob, bool) {
 func (s *blobStage) open(digest v1.Hash) (treeFile, error) {
 	blob, ok := s.lookup(digest)
 	if !ok {
-		return treeFile{}, fmt.Errorf("blob %s: %w", digest, ErrNotFound)
+		return treeFile{}, fmt.Errorf("blob %s: %w", digest, descriptor.ErrNotFound)
 	}
 	f, err := os.Open(blob.path)
 	if err != nil {
 		return treeFile{}, err
 	}
-	return treeFile{io.NewSectionReader(f, blob.offset, blob.size), f}, nil
+	return treeFile{io.NewSectionReader(f, 0, blob.size), f}, nil
 }
 
 func (s *blobStage) has(desc v1.Descriptor) bool {
@@ -61,12 +60,7 @@ func (s *blobStage) has(desc v1.Descriptor) bool {
 	return ok && blob.size == desc.Size
 }
 
-// hasManifest is false: a file is always written, which mends it and may give it another form.
-func (*blobStage) hasManifest(context.Context, string, v1.Hash) bool { return false }
-
-func (*blobStage) mount(context.Context, v1.Hash, name.Repository) bool { return false }
-
-func (s *blobStage) putBlob(ctx context.Context, desc v1.Descriptor, open opener) error {
+func (s *blobStage) PutBlob(ctx context.Context, desc v1.Descriptor, open descriptor.Opener) error {
 	src, err := open(0)
 	if err != nil {
 		return err
@@ -75,28 +69,18 @@ func (s *blobStage) putBlob(ctx context.Context, desc v1.Descriptor, open opener
 	return s.put(ctx, desc, src)
 }
 
-func (s *blobStage) putManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {
+func (s *blobStage) PutManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error {
 	return s.put(ctx, desc, bytes.NewReader(raw))
 }
 
 // put gives every call its own file, so that none waits for another that is
 // slow or will be abandoned. The first to finish is kept.
 func (s *blobStage) put(ctx context.Context, desc v1.Descriptor, src io.Reader) error {
-	var prefix []byte
-	if s.prefix != nil {
-		var err error
-		if prefix, err = s.prefix(desc); err != nil {
-			return err
-		}
-	}
 	f, err := s.create()
 	if err != nil {
 		return err
 	}
-	if _, err = f.Write(prefix); err == nil {
-		err = copyVerified(ctx, f, src, desc)
-	}
-	if err = errors.Join(err, f.Close()); err != nil || !s.add(desc.Digest, stagedBlob{f.Name(), int64(len(prefix)), desc.Size}) {
+	if err = errors.Join(descriptor.Copy(ctx, f, src, desc), f.Close()); err != nil || !s.add(desc.Digest, stagedBlob{f.Name(), desc.Size}) {
 		_ = os.Remove(f.Name())
 	}
 	return err

@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"bytes"
@@ -11,6 +11,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A fileIndex is an index.json, or any other index, that keeps unknown fields.
@@ -118,9 +120,9 @@ func (x *fileIndex) find(name string) (v1.Descriptor, error) {
 	}
 	switch {
 	case len(x.entries) == 0:
-		return v1.Descriptor{}, fmt.Errorf("image %w: there is none", ErrNotFound)
+		return v1.Descriptor{}, fmt.Errorf("image %w: there is none", descriptor.ErrNotFound)
 	case len(found) == 0:
-		return v1.Descriptor{}, fmt.Errorf("image %q %w: there is %s", name, ErrNotFound, listEntries(x.entries))
+		return v1.Descriptor{}, fmt.Errorf("image %q %w: there is %s", name, descriptor.ErrNotFound, listEntries(x.entries))
 	case slices.ContainsFunc(found, func(e fileEntry) bool { return e.Digest != found[0].Digest }):
 		return v1.Descriptor{}, fmt.Errorf("several images: add one of %s to the path", listEntries(found))
 	}

@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"fmt"
@@ -47,9 +47,9 @@ func annotationsFor(ref Ref, tag string) (map[string]string, error) {
 	switch {
 	case tag == "":
 		return nil, nil
-	case ref.Transport == DockerArchive && ref.Tag == "":
-		return nil, fmt.Errorf("tag %q needs a repository: write to %s:NAME", tag, ref)
-	case ref.Transport == DockerArchive:
+	case ref.Form == DockerArchive && ref.Tag == "":
+		return nil, fmt.Errorf("tag %q needs a repository: write to %s:%s:NAME", tag, ref.Form, ref.Path)
+	case ref.Form == DockerArchive:
 		return dockerAnnotations(ref.Tag, tag)
 	case !refNamePattern.MatchString(tag):
 		return nil, fmt.Errorf("%q is not a name that an OCI layout accepts", tag)

@@ -1,7 +1,6 @@
-package store
+package ocifile
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,16 +9,18 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/interruptible"
+	"github.com/layerpatch/layerpatch/internal/manifest"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/rs/zerolog"
 )
 
-// A fileReader reads a layout or an archive. It goes by what it finds and not
-// by the transport's name, since Docker's archives are now layouts too.
-type fileReader struct {
+// A Reader reads a layout or an archive. It goes by what it finds and not
+// by the form, since Docker's archives are now layouts too.
+type Reader struct {
 	files  fileTree
 	ref    Ref
 	index  fileIndex
@@ -30,12 +31,12 @@ type fileReader struct {
 	aliases sync.Map
 }
 
-func newFileReader(ctx context.Context, files fileTree) (*fileReader, error) {
-	r := &fileReader{files: files, docker: treeHas(files, dockerManifestFile)}
+func newReader(ctx context.Context, files fileTree) (*Reader, error) {
+	r := &Reader{files: files, docker: treeHas(files, dockerManifestFile)}
 	_, isArchive := files.(*tarTree)
 	legacy := isArchive && r.docker
 	_, err := readJSONFile(files, ociIndexFile, &r.index)
-	switch absent := errors.Is(err, ErrNotFound); {
+	switch absent := errors.Is(err, descriptor.ErrNotFound); {
 	case absent && !isArchive:
 		return nil, fmt.Errorf("no OCI layout: %w", err)
 	case absent && !legacy:
@@ -54,7 +55,7 @@ func newFileReader(ctx context.Context, files fileTree) (*fileReader, error) {
 	return r, nil
 }
 
-func (r *fileReader) blobs() blobSource {
+func (r *Reader) blobs() blobSource {
 	return func(digest v1.Hash) (treeFile, error) {
 		if open, ok := r.aliases.Load(digest); ok {
 			return open.(func() (treeFile, error))()
@@ -63,18 +64,19 @@ func (r *fileReader) blobs() blobSource {
 	}
 }
 
-// invent serves v as a manifest that the files do not hold.
-func (r *fileReader) invent(mediaType types.MediaType, v any) (v1.Descriptor, error) {
+// invent adds a manifest that is in no file, since old Docker archives have none.
+func (r *Reader) invent(mediaType types.MediaType, v any) (v1.Descriptor, error) {
 	raw, err := json.Marshal(v)
 	if err != nil {
 		return v1.Descriptor{}, err
 	}
-	digest, size, err := v1.SHA256(bytes.NewReader(raw))
+	digest := manifest.Digest(raw)
 	r.aliases.Store(digest, func() (treeFile, error) { return memoryFile(raw), nil })
-	return v1.Descriptor{MediaType: mediaType, Digest: digest, Size: size}, err
+	return v1.Descriptor{MediaType: mediaType, Digest: digest, Size: int64(len(raw))}, nil
 }
 
-func (r *fileReader) resolve(ctx context.Context) (v1.Descriptor, error) {
+// Resolve finds the manifest that the reference names, or fails with descriptor.ErrNotFound.
+func (r *Reader) Resolve(ctx context.Context) (v1.Descriptor, error) {
 	find := r.index.find
 	if strings.HasPrefix(r.ref.Tag, "@") {
 		find = r.findDigest
@@ -91,9 +93,9 @@ func (r *fileReader) resolve(ctx context.Context) (v1.Descriptor, error) {
 	return saved, inFile(r.ref, err)
 }
 
-// readAs returns the digest that resolve gives for an entry's digest, which is
-// the one that a caller knows when it writes back to its source.
-func (r *fileReader) readAs(digest v1.Hash) v1.Hash {
+// readAs returns the digest that Resolve gives for an entry of index.json. The two differ
+// if savedPart narrows the entry, and a guard knows only the one that was read.
+func (r *Reader) readAs(digest v1.Hash) v1.Hash {
 	if desc, err := r.findDigest("@" + digest.String()); err == nil {
 		if saved, err := r.savedPart(desc); err == nil {
 			return saved.Digest
@@ -103,7 +105,7 @@ func (r *fileReader) readAs(digest v1.Hash) v1.Hash {
 }
 
 // findDigest returns the manifest "@DIGEST", which may be one platform of an index.
-func (r *fileReader) findDigest(name string) (v1.Descriptor, error) {
+func (r *Reader) findDigest(name string) (v1.Descriptor, error) {
 	digest, err := v1.NewHash(name[1:])
 	if err != nil {
 		return v1.Descriptor{}, fmt.Errorf("invalid digest %q", name[1:])
@@ -122,18 +124,18 @@ func (r *fileReader) findDigest(name string) (v1.Descriptor, error) {
 			return bareDescriptor(desc), nil
 		}
 	}
-	return v1.Descriptor{}, fmt.Errorf("image %s %w: there is %s", digest, ErrNotFound, listEntries(r.index.entries))
+	return v1.Descriptor{}, fmt.Errorf("image %s %w: there is %s", digest, descriptor.ErrNotFound, listEntries(r.index.entries))
 }
 
 // savedPart narrows an index to what was saved. With the containerd store,
 // "docker save" writes an image's whole index but only the platforms that were pulled.
-func (r *fileReader) savedPart(desc v1.Descriptor) (v1.Descriptor, error) {
+func (r *Reader) savedPart(desc v1.Descriptor) (v1.Descriptor, error) {
 	if !r.docker || !desc.MediaType.IsIndex() {
 		return desc, nil
 	}
 	blobs := r.blobs()
 	_, incomplete := blobs.whole(desc)
-	if !errors.Is(incomplete, ErrNotFound) {
+	if !errors.Is(incomplete, descriptor.ErrNotFound) {
 		return desc, incomplete
 	}
 	images, err := blobs.images(desc)
@@ -158,12 +160,14 @@ func (r *fileReader) savedPart(desc v1.Descriptor) (v1.Descriptor, error) {
 	return r.invent(desc.MediaType, &index)
 }
 
-func (r *fileReader) manifest(_ context.Context, desc v1.Descriptor) ([]byte, error) {
+// Manifest returns a manifest's bytes, unverified.
+func (r *Reader) Manifest(_ context.Context, desc v1.Descriptor) ([]byte, error) {
 	raw, err := r.blobs().decode(desc.Digest, nil)
 	return raw, inFile(r.ref, err)
 }
 
-func (r *fileReader) blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
+// Blob streams a blob from offset on, unverified.
+func (r *Reader) Blob(ctx context.Context, desc v1.Descriptor, offset int64) (io.ReadCloser, error) {
 	f, err := r.blobs()(desc.Digest)
 	if err != nil {
 		return nil, inFile(r.ref, err)
@@ -178,4 +182,5 @@ func (r *fileReader) blob(ctx context.Context, desc v1.Descriptor, offset int64)
 	}{interruptible.Reader(ctx, f), f}, nil
 }
 
-func (r *fileReader) Close() error { return r.files.Close() }
+// Close releases the archive, and its copy if it was piped.
+func (r *Reader) Close() error { return r.files.Close() }

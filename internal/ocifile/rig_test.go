@@ -1,4 +1,4 @@
-package store
+package ocifile_test
 
 import (
 	"archive/tar"
@@ -19,12 +19,17 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/static"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
+	"github.com/layerpatch/layerpatch/internal/manifest"
+	"github.com/layerpatch/layerpatch/internal/ocifile"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // A fileRig is an empty working directory, and a client whose pipe is a buffer.
 type fileRig struct {
 	*testing.T
-	client *Client
+	client *store.Client
 	pipe   *bytes.Buffer
 }
 
@@ -34,7 +39,7 @@ func newFileRig(t *testing.T) *fileRig {
 	t.Setenv("TMPDIR", ".") // so that what is left behind shows
 	t.Setenv("REGISTRY_AUTH_FILE", "")
 	r := &fileRig{T: t, pipe: new(bytes.Buffer)}
-	r.client = sure(New(Options{Stdin: r.pipe, Stdout: r.pipe}))
+	r.client = sure(store.New(store.Options{Stdin: r.pipe, Stdout: r.pipe}))
 	return r
 }
 
@@ -62,8 +67,8 @@ func (r *fileRig) fails(err error, want ...string) {
 	}
 }
 
-func (r *fileRig) write(ref string, a Artifact, opts CreateOptions) error {
-	d, err := r.client.Create(r.Context(), sure(ParseRef(ref)), opts)
+func (r *fileRig) write(ref string, a store.Artifact, opts store.CreateOptions) error {
+	d, err := r.client.Create(r.Context(), sure(store.ParseRef(ref)), opts)
 	if err != nil {
 		return err
 	}
@@ -72,13 +77,13 @@ func (r *fileRig) write(ref string, a Artifact, opts CreateOptions) error {
 	return err
 }
 
-func (r *fileRig) put(ref string, a Artifact, tags ...string) {
+func (r *fileRig) put(ref string, a store.Artifact, tags ...string) {
 	r.Helper()
-	r.ok(r.write(ref, a, CreateOptions{Tags: tags}))
+	r.ok(r.write(ref, a, store.CreateOptions{Tags: tags}))
 }
 
-func (r *fileRig) open(ref string) (Artifact, error) {
-	s, err := r.client.Open(r.Context(), sure(ParseRef(ref)))
+func (r *fileRig) open(ref string) (store.Artifact, error) {
+	s, err := r.client.Open(r.Context(), sure(store.ParseRef(ref)))
 	if err != nil {
 		return nil, err
 	}
@@ -92,18 +97,18 @@ func (r *fileRig) openError(ref string) error {
 }
 
 // get opens an image or index, and verifies all its blobs by copying it.
-func (r *fileRig) get(ref string) Artifact {
+func (r *fileRig) get(ref string) store.Artifact {
 	r.Helper()
 	a, err := r.open(ref)
 	r.ok(err)
-	d := sure(sure(New(Options{Stdout: io.Discard})).Create(r.Context(), Ref{Transport: OCIArchive, Path: Pipe}, CreateOptions{}))
+	d := sure(sure(store.New(store.Options{Stdout: io.Discard})).Create(r.Context(), store.Ref{Transport: store.OCIArchive, Path: store.Pipe}, store.CreateOptions{}))
 	defer d.Close()
 	_, err = d.Commit(r.Context(), a)
 	r.ok(err)
 	return a
 }
 
-func (r *fileRig) holds(ref string, want Artifact) {
+func (r *fileRig) holds(ref string, want store.Artifact) {
 	r.Helper()
 	if got := sure(r.get(ref).Digest()); got != sure(want.Digest()) {
 		r.Errorf("%s is %s, want %s", ref, got, sure(want.Digest()))
@@ -129,7 +134,7 @@ func (r *fileRig) snapshot() string {
 	var list strings.Builder
 	r.ok(filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
 		if list.WriteString("\n" + path); err == nil && entry.Type().IsRegular() {
-			list.WriteString(" " + digestOfBytes(sure(os.ReadFile(path))).Hex)
+			list.WriteString(" " + manifest.Digest(sure(os.ReadFile(path))).Hex)
 		}
 		return err
 	}))
@@ -140,11 +145,6 @@ func (r *fileRig) save(path string, content []byte) {
 	r.Helper()
 	r.ok(os.MkdirAll(filepath.Dir(path), 0o777))
 	r.ok(os.WriteFile(path, content, 0o666))
-}
-
-func digestOfBytes(content []byte) v1.Hash {
-	digest, _, _ := v1.SHA256(bytes.NewReader(content))
-	return digest
 }
 
 func seededLayer(seed int64, mediaType types.MediaType) v1.Layer {
@@ -233,8 +233,28 @@ func oldDockerSave(names ...string) ([]byte, v1.Image) {
 		"a/layer.tar", string(sure(io.ReadAll(sure(first.Compressed())))),
 		"./b/layer.tar", string(sure(io.ReadAll(sure(second.Compressed())))),
 		"c/layer.tar", "-> ../a/layer.tar",
-		"manifest.json", string(sure(json.Marshal([]dockerItem{
+		"manifest.json", string(sure(json.Marshal([]ocifile.DockerItem{
 			{Config: config, RepoTags: names, Layers: []string{"a/layer.tar", "b/layer.tar", "c/layer.tar"}},
 		}))),
 	), image
+}
+
+func fileRef(text string) ocifile.Ref {
+	ref := sure(store.ParseRef(text))
+	return ocifile.Ref{Form: ocifile.Form(ref.Transport), Path: ref.Path, Tag: ref.Tag}
+}
+
+type node struct {
+	desc  v1.Descriptor
+	raw   []byte
+	links *descriptor.Links
+}
+
+func nodeOf(a store.Artifact) node {
+	raw := sure(a.RawManifest())
+	return node{v1.Descriptor{MediaType: sure(a.MediaType()), Digest: sure(a.Digest()), Size: int64(len(raw))}, raw, sure(descriptor.ParseLinks(raw))}
+}
+
+func openBytes(content []byte) descriptor.Opener {
+	return func(offset int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content[offset:])), nil }
 }

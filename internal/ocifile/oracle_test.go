@@ -1,4 +1,4 @@
-package store
+package ocifile_test
 
 import (
 	"encoding/json"
@@ -19,6 +19,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/layerpatch/layerpatch/internal/test/testtool"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 const oracleName = "registry.example/app:v1"
@@ -40,11 +41,11 @@ func (r *fileRig) run(command string) string {
 }
 
 // forEachShape runs a test on each kind of image. want is what a tool that takes one linux/amd64 image gets.
-func forEachShape(t *testing.T, test func(r *fileRig, a Artifact, want v1.Image)) {
+func forEachShape(t *testing.T, test func(r *fileRig, a store.Artifact, want v1.Image)) {
 	t.Helper()
 	_, plain := oldDockerSave()
 	index := seededIndex("arm64", "amd64")
-	for label, a := range map[string]Artifact{
+	for label, a := range map[string]store.Artifact{
 		"oci":    seededImage(1),
 		"docker": imageOfLayers("amd64", seededLayer(1, types.DockerLayer), seededLayer(2, types.DockerLayer)),
 		"mixed":  sure(mutate.AppendLayers(plain, seededLayer(9, types.OCILayer))),
@@ -65,11 +66,11 @@ func forEachShape(t *testing.T, test func(r *fileRig, a Artifact, want v1.Image)
 	}
 }
 
-func hasDockerTypes(a Artifact) bool { return sure(a.MediaType()) == types.DockerManifestSchema2 }
+func hasDockerTypes(a store.Artifact) bool { return sure(a.MediaType()) == types.DockerManifestSchema2 }
 
 func TestFileFormsWithSkopeo(t *testing.T) {
 	testtool.Need(t, "skopeo")
-	forEachShape(t, func(r *fileRig, a Artifact, want v1.Image) {
+	forEachShape(t, func(r *fileRig, a store.Artifact, want v1.Image) {
 		const skopeo = "skopeo --insecure-policy --override-os linux --override-arch amd64 copy "
 		// Not docker.tgz: Debian's skopeo 1.9 fails on gzipped archives, crane's through GNU gzip too.
 		ours := []string{"docker-archive:docker.tar:registry.example/app:v2"}
@@ -88,7 +89,7 @@ func TestFileFormsWithSkopeo(t *testing.T) {
 
 func TestFileFormsWithCrane(t *testing.T) {
 	testtool.Need(t, "crane")
-	forEachShape(t, func(r *fileRig, a Artifact, want v1.Image) {
+	forEachShape(t, func(r *fileRig, a store.Artifact, want v1.Image) {
 		// crane takes files only to and from a registry.
 		host := r.loopbackRegistry()
 		r.run("crane push layout " + host + "/layout")
@@ -105,7 +106,7 @@ func TestFileFormsWithCrane(t *testing.T) {
 
 func TestFileFormsWithRegctl(t *testing.T) {
 	testtool.Need(t, "regctl")
-	forEachShape(t, func(r *fileRig, a Artifact, _ v1.Image) {
+	forEachShape(t, func(r *fileRig, a store.Artifact, _ v1.Image) {
 		r.run("regctl image export --name " + oracleName + " ocidir://layout:v1 theirs.tar")
 		r.holds("docker-archive:theirs.tar:"+oracleName, a)
 		for _, ours := range []string{"oci.tar", "docker.tgz"} {
@@ -117,8 +118,8 @@ func TestFileFormsWithRegctl(t *testing.T) {
 
 func TestFileFormsWithUmoci(t *testing.T) {
 	testtool.Need(t, "umoci")
-	forEachShape(t, func(r *fileRig, a Artifact, want v1.Image) {
-		if a != Artifact(want) || hasDockerTypes(a) {
+	forEachShape(t, func(r *fileRig, a store.Artifact, want v1.Image) {
+		if a != store.Artifact(want) || hasDockerTypes(a) {
 			r.Skip("umoci takes one image, with OCI types")
 		}
 		r.run("umoci unpack --rootless --image layout:v1 bundle") // which checks every diff ID
@@ -129,11 +130,11 @@ func TestFileFormsWithUmoci(t *testing.T) {
 
 func TestFileFormsWithPodman(t *testing.T) {
 	testtool.Need(t, "podman")
-	forEachShape(t, func(r *fileRig, a Artifact, want v1.Image) {
+	forEachShape(t, func(r *fileRig, a store.Artifact, want v1.Image) {
 		state := sure(os.MkdirTemp("/tmp", "podman")) //nolint:usetesting // podman refuses a long path
 		defer os.RemoveAll(state)
 		podman := "podman --storage-driver vfs --events-backend none --root " + state + "/root --runroot " + state + "/run --tmpdir " + state + "/tmp "
-		if a != Artifact(want) && runtime.GOARCH != "amd64" {
+		if a != store.Artifact(want) && runtime.GOARCH != "amd64" {
 			r.Skip("podman takes this machine's platform from an index")
 		}
 		for _, path := range []string{"docker.tar", "docker.tgz", "oci.tar"} {

@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"errors"
@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A layoutDir is the fileTree of an OCI image layout: oci-layout, index.json
@@ -25,7 +27,7 @@ func (d layoutDir) open(name string) (treeFile, error) {
 	info, err := os.Stat(d.path(name)) // to open a FIFO would block
 	switch {
 	case errors.Is(err, os.ErrNotExist):
-		return treeFile{}, fmt.Errorf("%s: %w", name, ErrNotFound)
+		return treeFile{}, fmt.Errorf("%s: %w", name, descriptor.ErrNotFound)
 	case err != nil:
 		return treeFile{}, err
 	case !info.Mode().IsRegular():
@@ -54,12 +56,12 @@ func (d layoutDir) index() (*fileIndex, error) {
 	foreign := slices.ContainsFunc(entries, func(e os.DirEntry) bool {
 		return !strings.HasPrefix(e.Name(), scratchPrefix) && e.Name() != "lost+found"
 	})
-	// A new layout gets oci-layout first, so one that is half made passes too.
+	// A new layout gets its oci-layout file first, so one that a killed run left half made is accepted.
 	if foreign && !treeHas(d, ociLayoutFile) {
 		return nil, errors.New("the directory is neither empty nor an OCI layout")
 	}
 	index := new(fileIndex)
-	if _, err := readJSONFile(d, ociIndexFile, index); err != nil && !errors.Is(err, ErrNotFound) {
+	if _, err := readJSONFile(d, ociIndexFile, index); err != nil && !errors.Is(err, descriptor.ErrNotFound) {
 		return nil, err
 	}
 	return index, nil

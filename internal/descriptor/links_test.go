@@ -1,4 +1,4 @@
-package store
+package descriptor
 
 import (
 	"testing"
@@ -13,11 +13,11 @@ func FuzzParseLinks(f *testing.F) {
 	f.Add([]byte(`{"manifests":[` + entry + `,{"digest":"sha256:../x"}]}`))
 	f.Add([]byte(`{"config":{},"blobs":[null]}`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
-		l, err := parseLinks(raw)
+		l, err := ParseLinks(raw)
 		if err != nil {
 			return
 		}
-		for _, desc := range append(l.blobs(), l.Manifests...) {
+		for _, desc := range append(l.AllBlobs(), l.Manifests...) {
 			if _, err := v1.NewHash(desc.Digest.String()); err != nil || desc.Size < 0 {
 				t.Errorf("accepted %+v", desc)
 			}

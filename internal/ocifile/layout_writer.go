@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"context"
@@ -13,6 +13,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/rs/zerolog"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A layoutWriter stages blobs on the layout's file system, and publishes them
@@ -24,7 +26,7 @@ type layoutWriter struct {
 	verified sync.Map // the size of each blob of the layout that was found sound, by digest
 }
 
-func createLayout(ref Ref) (writer, error) {
+func createLayout(ref Ref) (Writer, error) {
 	w := &layoutWriter{ref: ref, dir: layoutDir(ref.Path)}
 	_, err := w.dir.index()
 	if err != nil {
@@ -36,7 +38,7 @@ func createLayout(ref Ref) (writer, error) {
 	return w, nil
 }
 
-func (w *layoutWriter) current(_ context.Context, tag string) (v1.Hash, error) {
+func (w *layoutWriter) Current(_ context.Context, tag string) (v1.Hash, error) {
 	index, err := w.dir.index()
 	if err != nil {
 		return v1.Hash{}, err
@@ -44,28 +46,28 @@ func (w *layoutWriter) current(_ context.Context, tag string) (v1.Hash, error) {
 	return index.current(w.ref, tag)
 }
 
-// hasBlob hashes what it finds, since any tool or crash may have left it. A
+// HasBlob hashes what it finds, since any tool or crash may have left it. A
 // damaged blob counts as absent, and so is replaced.
-func (w *layoutWriter) hasBlob(ctx context.Context, desc v1.Descriptor) (bool, error) {
+func (w *layoutWriter) HasBlob(ctx context.Context, desc v1.Descriptor) (bool, error) {
 	if size, _ := w.verified.Load(desc.Digest); size == desc.Size {
 		return true, nil
 	}
 	f, err := treeBlobs(w.dir)(desc.Digest)
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, descriptor.ErrNotFound) {
 		return w.has(desc), nil
 	} else if err != nil {
 		return false, err
 	}
 	defer f.Close()
-	if f.Size() != desc.Size || copyVerified(ctx, io.Discard, f, desc) != nil {
+	if f.Size() != desc.Size || descriptor.Copy(ctx, io.Discard, f, desc) != nil {
 		return w.has(desc), ctx.Err()
 	}
 	w.verified.Store(desc.Digest, desc.Size)
 	return true, nil
 }
 
-func (w *layoutWriter) publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard tagGuard) error {
-	if err := w.putManifest(ctx, desc, raw); err != nil {
+func (w *layoutWriter) Publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard Guard) error {
+	if err := w.PutManifest(ctx, desc, raw); err != nil {
 		return err
 	}
 	moves, err := w.flushBlobs(ctx, desc)
@@ -115,7 +117,7 @@ func (w *layoutWriter) flushBlobs(ctx context.Context, top v1.Descriptor) (map[s
 	return moves, nil
 }
 
-// commit changes the layout. Past its start it is not cancelled: that would leave half of a new one.
+// commit changes the layout. Once it has begun it ignores cancellation, which would leave a new layout half made.
 func (w *layoutWriter) commit(ctx context.Context, moves map[string]string, index *fileIndex) error {
 	rawIndex, err := json.Marshal(index)
 	if err != nil {
@@ -161,10 +163,9 @@ func (w *layoutWriter) writeFile(ctx context.Context, name string, data []byte) 
 	return replaceFile(ctx, f.Name(), w.dir.path(name))
 }
 
-// warnDockerTypes says which tools will not read the result. To convert the
-// manifest would change the digest that the user was promised.
+// warnDockerTypes says which tools will not read the result. It is not converted unasked, as that changes its digest.
 func warnDockerTypes(ctx context.Context, desc v1.Descriptor) {
 	if desc.MediaType == types.DockerManifestSchema2 || desc.MediaType == types.DockerManifestList {
-		zerolog.Ctx(ctx).Warn().Msg("the image keeps its Docker media types: umoci refuses them, and skopeo may find the image only without its name, or in a docker-archive")
+		zerolog.Ctx(ctx).Warn().Msg("the image keeps its Docker media types: umoci refuses them, and skopeo may find the image only without its name, or in a docker-archive; --format oci converts them")
 	}
 }

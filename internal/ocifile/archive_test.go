@@ -1,10 +1,9 @@
-package store
+package ocifile_test
 
 import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"runtime"
@@ -16,6 +15,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"github.com/layerpatch/layerpatch/internal/manifest"
+	"github.com/layerpatch/layerpatch/internal/ocifile"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 func TestArchiveFromBeforeDocker25(t *testing.T) {
@@ -45,13 +48,13 @@ func TestArchiveLayersAreHashedOnlyIfTheirNamesDoNotTell(t *testing.T) {
 	r.save("sound.tar", archive(content(0)))
 	r.holds("docker-archive:sound.tar", image)
 	r.save("damaged.tar", archive(content(0)[:100]+"damage"+content(0)[106:]))
-	r.fails(r.write("oci:out", sure(r.open("docker-archive:damaged.tar")), CreateOptions{}), "corrupt")
+	r.fails(r.write("oci:out", sure(r.open("docker-archive:damaged.tar")), store.CreateOptions{}), "corrupt")
 }
 
 func TestArchiveWithAnEmptyIndexIsReadByItsManifest(t *testing.T) {
 	r := newFileRig(t)
 	r.put("docker-archive:-", seededImage(1))
-	r.save("in.tar", tarOfFiles(append(filesOfTar(r.pipe.Bytes()), ociIndexFile, `{"schemaVersion": 2, "manifests": null}`)...))
+	r.save("in.tar", tarOfFiles(append(filesOfTar(r.pipe.Bytes()), ocifile.IndexFile, `{"schemaVersion": 2, "manifests": null}`)...))
 	r.holds("docker-archive:in.tar", seededImage(1))
 }
 
@@ -66,7 +69,7 @@ func TestArchiveWithSomePlatformsSaved(t *testing.T) {
 	r.holds("docker-archive:one.tar", platformImage(index, 0))
 	r.put("docker-archive:one.tar:other", seededImage(1))
 	r.holds("docker-archive:one.tar:app", platformImage(index, 0))
-	r.ok(r.write("docker-archive:one.tar:app", seededImage(2), CreateOptions{Expect: new(sure(platformImage(index, 0).Digest()))}))
+	r.ok(r.write("docker-archive:one.tar:app", seededImage(2), store.CreateOptions{Expect: new(sure(platformImage(index, 0).Digest()))}))
 
 	r.save("two.tar", tarOfFiles(filesOfTar(r.pipe.Bytes(), layer(1))...))
 	got := sure(r.get("docker-archive:two.tar").(v1.ImageIndex).IndexManifest()).Manifests
@@ -84,7 +87,7 @@ func TestArchiveManifestNamesAmd64AndSuitsCrane(t *testing.T) {
 	mixed := sure(mutate.AppendLayers(plain, seededLayer(9, types.OCILayer)))
 	index := seededIndex("arm64", "amd64")
 	for path, c := range map[string]struct {
-		written Artifact
+		written store.Artifact
 		want    v1.Image
 	}{"mixed.tar": {mixed, mixed}, "index.tar": {index, platformImage(index, 1)}} {
 		r.put("docker-archive:"+path+":app:v1", c.written, "v2")
@@ -106,7 +109,7 @@ func TestArchiveTagComesBeforeTheTagOfADockerName(t *testing.T) {
 
 func TestArchiveOnAPipe(t *testing.T) {
 	r := newFileRig(t)
-	w := sure(createFile(t.Context(), sure(ParseRef("docker-archive:-")), Options{Stdout: r.pipe}))
+	w := sure(ocifile.Create(t.Context(), fileRef("docker-archive:-"), r.pipe))
 	stageImage(t.Context(), w, seededImage(1), 0)
 	r.ok(w.Close())
 	if r.pipe.Len() > 0 {
@@ -125,12 +128,12 @@ func TestArchiveOnAStalledPipeIsCancelled(t *testing.T) {
 	for _, job := range []func(context.Context, *io.PipeReader, *io.PipeWriter, func()) error{
 		func(ctx context.Context, in *io.PipeReader, out *io.PipeWriter, cancel func()) error {
 			go func() { _, _ = out.Write([]byte("start")); cancel() }()
-			_, err := openFile(ctx, sure(ParseRef("oci-archive:-")), Options{Stdin: in})
+			_, err := ocifile.Open(ctx, fileRef("oci-archive:-"), in)
 			return err
 		},
 		func(ctx context.Context, in *io.PipeReader, out *io.PipeWriter, cancel func()) error {
 			go func() { _, _ = in.Read(make([]byte, 1)); cancel() }()
-			d := sure(sure(New(Options{Stdout: out})).Create(ctx, sure(ParseRef("oci-archive:-")), CreateOptions{}))
+			d := sure(sure(store.New(store.Options{Stdout: out})).Create(ctx, sure(store.ParseRef("oci-archive:-")), store.CreateOptions{}))
 			defer d.Close()
 			_, err := d.Commit(ctx, seededImage(1))
 			return err
@@ -148,8 +151,8 @@ func TestArchiveOnAStalledPipeIsCancelled(t *testing.T) {
 func TestArchiveReplacesOnlyAnArchive(t *testing.T) {
 	r := newFileRig(t)
 	r.save("notes", []byte("mine"))
-	r.fails(r.write("oci-archive:notes", seededImage(1), CreateOptions{}), "left as it is", "not a tar archive")
-	r.fails(r.write("oci-archive:.", seededImage(1), CreateOptions{}), "not a regular file")
+	r.fails(r.write("oci-archive:notes", seededImage(1), store.CreateOptions{}), "left as it is", "not a tar archive")
+	r.fails(r.write("oci-archive:.", seededImage(1), store.CreateOptions{}), "not a regular file")
 	if runtime.GOOS == "windows" {
 		return
 	}
@@ -167,7 +170,7 @@ func TestArchiveMistakesAndLimits(t *testing.T) {
 	flipped := gzipOfBytes(sound)
 	flipped[len(flipped)-6]++
 	item := func(layers string) []byte {
-		return tarOfFiles("c", `{"rootfs": {"diff_ids": ["`+digestOfBytes(nil).String()+`"]}}`, "loop", "-> loop",
+		return tarOfFiles("c", `{"rootfs": {"diff_ids": ["`+manifest.Digest(nil).String()+`"]}}`, "loop", "-> loop",
 			"out", "-> ../../etc/passwd", "manifest.json", `[{"Config": "c", "Layers": [`+layers+`]}]`)
 	}
 	for want, archive := range map[string][]byte{
@@ -179,89 +182,37 @@ func TestArchiveMistakesAndLimits(t *testing.T) {
 		"0 layers are listed":     item(``),
 		"out: not found":          item(`"out"`),
 		"limit of 40 links":       item(`"loop"`),
-		"non-hex":                 tarOfFiles(ociIndexFile, `{"manifests": [{"digest": "sha256:../../x"}]}`),
-		"limit of 1024 bytes":     tarOfFiles(strings.Repeat("n", maxArchivePath+1), ""),
-		"limit of 16 MiB":         tarOfFiles(ociIndexFile, strings.Repeat(" ", maxJSONFileSize+1)),
-		"limit of 50000 entries":  tarOfFiles(ociIndexFile, `{"manifests": [`+strings.Repeat("{},", maxFileImages)+`{}]}`),
-		"limit of 100000 entries": bytes.Repeat(sure(tarHeader("a", 0)), maxArchiveEntries+1),
+		"non-hex":                 tarOfFiles(ocifile.IndexFile, `{"manifests": [{"digest": "sha256:../../x"}]}`),
+		"limit of 1024 bytes":     tarOfFiles(strings.Repeat("n", ocifile.MaxArchivePath+1), ""),
+		"limit of 16 MiB":         tarOfFiles(ocifile.IndexFile, strings.Repeat(" ", ocifile.MaxJSONFileSize+1)),
+		"limit of 50000 entries":  tarOfFiles(ocifile.IndexFile, `{"manifests": [`+strings.Repeat("{},", ocifile.MaxFileImages)+`{}]}`),
+		"limit of 100000 entries": bytes.Repeat(sure(ocifile.TarHeader("a", 0)), ocifile.MaxArchiveEntries+1),
 	} {
 		r.save("in.tar", archive)
 		r.fails(r.openError("docker-archive:in.tar"), "docker-archive:in.tar", want)
 	}
-	r.save("in.tar", slices.Concat(bytes.Repeat(sure(tarHeader("a", 0)), maxArchiveEntries-5), sound))
+	r.save("in.tar", slices.Concat(bytes.Repeat(sure(ocifile.TarHeader("a", 0)), ocifile.MaxArchiveEntries-5), sound))
 	r.get("docker-archive:in.tar")
-}
-
-func TestArchiveHeaderHoldsAHugeLayer(t *testing.T) {
-	const size = 20 << 30
-	header := sure(blobTarHeader(v1.Descriptor{Digest: digestOfBytes(nil), Size: size}))
-	// What follows the header is read as zeros, and never stored.
-	src := io.NewSectionReader(zerosAfter(header), 0, size+3*tarBlock)
-	entries := sure(indexTar(t.Context(), src, src))
-	if got := entries[tarName(sure(blobFileName(digestOfBytes(nil))))]; got != (tarEntry{offset: tarBlock, size: size}) {
-		t.Errorf("got %+v", got)
-	}
-}
-
-// zerosAfter reads as its bytes, and then as zeros.
-type zerosAfter []byte
-
-func (z zerosAfter) ReadAt(p []byte, offset int64) (int, error) {
-	clear(p)
-	copy(p, z[min(offset, int64(len(z))):])
-	return len(p), nil
-}
-
-// readWholeArchive checks that all that a tar is found to hold can be read from it.
-func readWholeArchive(t *testing.T, archive []byte) {
-	t.Helper()
-	src := bytes.NewReader(archive)
-	entries, err := indexTar(t.Context(), src, src)
-	if err != nil {
-		return
-	}
-	for name, entry := range entries {
-		if entry.offset+entry.size > src.Size() {
-			t.Errorf("%s lies past the end", name)
-		}
-	}
-	r, err := newFileReader(t.Context(), &tarTree{data: src, entries: entries})
-	if err != nil {
-		return
-	}
-	for _, entry := range r.index.entries {
-		r.ref.Tag = fmt.Sprint("@", entry.Digest)
-		top, err := r.resolve(t.Context())
-		if err != nil {
-			continue
-		}
-		present, _, _ := r.blobs().walk(top)
-		for _, desc := range present {
-			if _, err := io.Copy(io.Discard, sure(r.blob(t.Context(), desc, 0))); err != nil {
-				t.Errorf("blob %s is there, but: %v", desc.Digest, err)
-			}
-		}
-	}
 }
 
 func FuzzArchive(f *testing.F) {
 	old, _ := oldDockerSave("app:v1")
 	f.Add(old)
-	f.Fuzz(readWholeArchive)
+	f.Fuzz(ocifile.ReadWholeArchive)
 }
 
 // FuzzArchiveLists gets past tar's checksums, to the two files that list images.
 func FuzzArchiveLists(f *testing.F) {
 	var archive bytes.Buffer
 	index := seededIndex("amd64", "arm64", "s390x")
-	d := sure(sure(New(Options{Stdout: &archive})).Create(f.Context(), sure(ParseRef("docker-archive:-:app")), CreateOptions{}))
+	d := sure(sure(store.New(store.Options{Stdout: &archive})).Create(f.Context(), sure(store.ParseRef("docker-archive:-:app")), store.CreateOptions{}))
 	defer d.Close()
 	sure(d.Commit(f.Context(), index))
 	files := filesOfTar(archive.Bytes(), sure(platformImage(index, 1).Digest()).Hex)
 	content := func(name string) string { return files[slices.Index(files, name)+1] }
-	f.Add(content(ociIndexFile), content(dockerManifestFile))
-	f.Add(`{"manifests": null}`, content(dockerManifestFile))
+	f.Add(content(ocifile.IndexFile), content("manifest.json"))
+	f.Add(`{"manifests": null}`, content("manifest.json"))
 	f.Fuzz(func(t *testing.T, index, manifest string) {
-		readWholeArchive(t, tarOfFiles(slices.Concat(files, []string{ociIndexFile, " " + index, dockerManifestFile, " " + manifest})...))
+		ocifile.ReadWholeArchive(t, tarOfFiles(slices.Concat(files, []string{ocifile.IndexFile, " " + index, "manifest.json", " " + manifest})...))
 	})
 }

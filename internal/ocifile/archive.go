@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"archive/tar"
@@ -12,10 +12,11 @@ import (
 	"path"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/interruptible"
+	"github.com/layerpatch/layerpatch/internal/terminal"
 
 	"github.com/klauspost/compress/gzip"
-	"golang.org/x/term"
 )
 
 const gzipMagic = "\x1f\x8b\x08"
@@ -36,14 +37,14 @@ type tarEntry struct {
 // openArchive indexes the archive at path, which may be Pipe.
 func openArchive(ctx context.Context, path string, stdin io.Reader) (*tarTree, error) {
 	if path == Pipe {
-		if stdin == nil || isTerminal(stdin) {
+		if stdin == nil || terminal.Is(stdin) {
 			return nil, errors.New("no archive is piped to standard input")
 		}
 		return spoolArchive(ctx, stdin)
 	}
 	f, err := os.Open(path)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, fmt.Errorf("file %w", ErrNotFound)
+		return nil, fmt.Errorf("file %w", descriptor.ErrNotFound)
 	} else if err != nil {
 		return nil, err
 	}
@@ -65,11 +66,6 @@ func openArchive(ctx context.Context, path string, stdin io.Reader) (*tarTree, e
 		return nil, err
 	}
 	return &tarTree{f, entries, f.Close}, nil
-}
-
-func isTerminal(stream any) bool {
-	f, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
 }
 
 func startsWith(r io.ReaderAt, magic string) bool {
@@ -110,7 +106,7 @@ func spoolTo(ctx context.Context, f *os.File, src io.Reader) (map[string]tarEntr
 	spool := &spoolWriter{Writer: bufio.NewWriterSize(f, 256<<10)}
 	entries, err := indexTar(ctx, io.TeeReader(limited, spool), spool)
 	if err == nil {
-		// gzip's checksum comes last, and a writer to the pipe wants to finish.
+		// Read to the end: gzip's checksum comes last, and the pipe's writer would get SIGPIPE.
 		_, err = io.Copy(io.Discard, limited)
 	}
 	if limited.N == 0 {
@@ -175,7 +171,7 @@ func indexTar(ctx context.Context, src io.Reader, position io.Seeker) (map[strin
 	return nil, ctx.Err()
 }
 
-// tarName makes "a", "./a" and "/a" one name. It is a copy, which lets go of a large PAX header.
+// tarName makes "a", "./a" and "/a" one name. It returns a copy, since the name may be part of a PAX header of a megabyte.
 func tarName(name string) string { return strings.Clone(path.Clean("/" + name)) }
 
 // open follows links: Docker stores a repeated layer as a symlink, and skopeo every layer.tar.
@@ -184,7 +180,7 @@ func (t *tarTree) open(name string) (treeFile, error) {
 	for range maxArchiveLinks + 1 {
 		entry, ok := t.entries[next]
 		if !ok {
-			return treeFile{}, fmt.Errorf("%s: %w", name, ErrNotFound)
+			return treeFile{}, fmt.Errorf("%s: %w", name, descriptor.ErrNotFound)
 		}
 		if next = entry.link; next == "" {
 			return treeFile{io.NewSectionReader(t.data, entry.offset, entry.size), io.NopCloser(nil)}, nil

@@ -1,4 +1,4 @@
-package store
+package ocifile_test
 
 import (
 	"context"
@@ -16,6 +16,10 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/layerpatch/layerpatch/internal/manifest"
+	"github.com/layerpatch/layerpatch/internal/ocifile"
+	"github.com/layerpatch/layerpatch/store"
 )
 
 // forEachFile runs a test on each kind of destination, two directories below any that exists.
@@ -28,9 +32,9 @@ func forEachFile(t *testing.T, test func(r *fileRig, place string)) {
 
 func TestFileKeepsWhatWasLastWrittenUnderEachName(t *testing.T) {
 	forEachFile(t, func(r *fileRig, place string) {
-		artifacts := []Artifact{seededImage(1), seededImage(2), seededIndex("arm64", "amd64"), imageOfLayers("amd64", seededLayer(3, types.DockerLayer))}
+		artifacts := []store.Artifact{seededImage(1), seededImage(2), seededIndex("arm64", "amd64"), imageOfLayers("amd64", seededLayer(3, types.DockerLayer))}
 		names := []string{"app:v1", "app:v2", "registry.example:5000/app:v1"}
-		model, random := map[string]Artifact{}, rand.New(rand.NewSource(1))
+		model, random := map[string]store.Artifact{}, rand.New(rand.NewSource(1))
 		for range 12 {
 			name, a := names[random.Intn(len(names))], artifacts[random.Intn(len(artifacts))]
 			r.put(place+":"+name, a)
@@ -39,7 +43,7 @@ func TestFileKeepsWhatWasLastWrittenUnderEachName(t *testing.T) {
 				r.holds(place+":"+name, a)
 			}
 		}
-		if left := r.snapshot(); strings.Contains(left, scratchPrefix) {
+		if left := r.snapshot(); strings.Contains(left, ocifile.ScratchPrefix) {
 			r.Error("temporary files are left:", left)
 		}
 	})
@@ -58,8 +62,8 @@ func TestFileChoosesAnImage(t *testing.T) {
 		r.fails(r.openError(place), place, "several images", "app:v1", "registry.example/multi:v2")
 		r.fails(r.openError(place+"@sha256:../../x"), "invalid digest")
 		for _, absent := range []string{":app:v3", "@" + sure(image.ConfigName()).String()} {
-			if err := r.openError(place + absent); !errors.Is(err, ErrNotFound) || !strings.Contains(err.Error(), "multi:v2") {
-				r.Errorf("%s: got %v, want ErrNotFound and what is there", absent, err)
+			if err := r.openError(place + absent); !errors.Is(err, store.ErrNotFound) || !strings.Contains(err.Error(), "multi:v2") {
+				r.Errorf("%s: got %v, want store.ErrNotFound and what is there", absent, err)
 			}
 		}
 	})
@@ -67,14 +71,14 @@ func TestFileChoosesAnImage(t *testing.T) {
 
 func TestFileWithoutANameReplacesOnlyANamelessImage(t *testing.T) {
 	forEachFile(t, func(r *fileRig, place string) {
-		if err := r.openError(place); !errors.Is(err, ErrNotFound) {
+		if err := r.openError(place); !errors.Is(err, store.ErrNotFound) {
 			r.Errorf("before it exists: got %v", err)
 		}
 		r.put(place, seededImage(1))
 		r.put(place, seededImage(2))
 		r.holds(place, seededImage(2))
 		r.put(place+":app:v1", seededImage(3))
-		_, err := r.client.Create(r.Context(), sure(ParseRef(place)), CreateOptions{})
+		_, err := r.client.Create(r.Context(), sure(store.ParseRef(place)), store.CreateOptions{})
 		r.fails(err, "app:v1", "add :NAME")
 		pinned := func(seed int64) string { return place + "@" + sure(seededImage(seed).Digest()).String() }
 		r.put(pinned(5), seededImage(5))
@@ -88,15 +92,15 @@ func TestFileIsItsOwnSource(t *testing.T) {
 		r.put(place+":app:v1", seededImage(1))
 		r.put(place+":other:v1", seededImage(2))
 		patched := sure(mutate.AppendLayers(r.get(place+":app:v1").(v1.Image), seededLayer(3, types.OCILayer)))
-		r.ok(r.write(place+":app:v1", patched, CreateOptions{Expect: new(sure(seededImage(1).Digest()))}))
+		r.ok(r.write(place+":app:v1", patched, store.CreateOptions{Expect: new(sure(seededImage(1).Digest()))}))
 		r.holds(place+":app:v1", patched)
 		r.holds(place+":other:v1", seededImage(2))
 
 		before := r.snapshot()
-		if err := r.write(place+":app:v1", seededImage(4), CreateOptions{Expect: new(sure(seededImage(1).Digest()))}); !errors.Is(err, ErrTagMoved) {
+		if err := r.write(place+":app:v1", seededImage(4), store.CreateOptions{Expect: new(sure(seededImage(1).Digest()))}); !errors.Is(err, store.ErrTagMoved) {
 			r.Errorf("a moved tag: got %v", err)
 		}
-		if err := r.write(place+":app:v9", seededImage(4), CreateOptions{NoClobber: true, Tags: []string{"v1"}}); !errors.Is(err, ErrClobber) {
+		if err := r.write(place+":app:v9", seededImage(4), store.CreateOptions{NoClobber: true, Tags: []string{"v1"}}); !errors.Is(err, store.ErrClobber) {
 			r.Errorf("an extra tag that exists: got %v", err)
 		}
 		if after := r.snapshot(); after != before {
@@ -108,18 +112,18 @@ func TestFileIsItsOwnSource(t *testing.T) {
 func TestFileFailureLeavesNothing(t *testing.T) {
 	forEachFile(t, func(r *fileRig, place string) {
 		content := []byte("content")
-		blob := v1.Descriptor{Digest: digestOfBytes(content), Size: int64(len(content))}
+		blob := v1.Descriptor{Digest: manifest.Digest(content), Size: int64(len(content))}
 		ctx, cancel := context.WithCancel(r.Context())
-		w := sure(createFile(ctx, sure(ParseRef(place)), Options{}))
-		r.fails(w.putBlob(ctx, blob, openBytes([]byte("CONTENT"))), "corrupt")
-		r.fails(w.putBlob(ctx, blob, openBytes(content[1:])), "corrupt")
-		r.fails(w.putBlob(ctx, blob, openBytes(append(content, '!'))), "corrupt")
-		if sure(w.hasBlob(ctx, blob)) {
+		w := sure(ocifile.Create(ctx, fileRef(place), nil))
+		r.fails(w.PutBlob(ctx, blob, openBytes([]byte("CONTENT"))), "corrupt")
+		r.fails(w.PutBlob(ctx, blob, openBytes(content[1:])), "corrupt")
+		r.fails(w.PutBlob(ctx, blob, openBytes(append(content, '!'))), "corrupt")
+		if sure(w.HasBlob(ctx, blob)) {
 			r.Error("a corrupt blob was kept")
 		}
-		publish := func(a Artifact, guard tagGuard) error {
-			n := sure(nodeOf(a))
-			return w.publish(ctx, n.desc, n.raw, []string{""}, guard)
+		publish := func(a store.Artifact, guard ocifile.Guard) error {
+			n := nodeOf(a)
+			return w.Publish(ctx, n.desc, n.raw, []string{""}, guard)
 		}
 		image := seededImage(1)
 		r.fails(publish(image, nil), "not found")
@@ -135,32 +139,32 @@ func TestFileFailureLeavesNothing(t *testing.T) {
 }
 
 // stageImage puts an image's blobs in a seeded order.
-func stageImage(ctx context.Context, w writer, image v1.Image, seed int64) {
-	blobs := sure(nodeOf(image)).links.blobs()
+func stageImage(ctx context.Context, w ocifile.Writer, image v1.Image, seed int64) {
+	blobs := nodeOf(image).links.AllBlobs()
 	for _, i := range rand.New(rand.NewSource(seed)).Perm(len(blobs)) {
 		content := sure(io.ReadAll(sure(sure(image.LayerByDigest(blobs[i].Digest)).Compressed())))
-		sure(0, w.putBlob(ctx, blobs[i], openBytes(content)))
+		sure(0, w.PutBlob(ctx, blobs[i], openBytes(content)))
 	}
 }
 
 func TestFileDoesNotDependOnHowBlobsArrive(t *testing.T) {
 	forEachFile(t, func(r *fileRig, place string) {
 		image, results := seededImage(1), map[string]bool{}
-		top := sure(nodeOf(image))
+		top := nodeOf(image)
 		for seed := range int64(4) {
-			w := sure(createFile(r.Context(), sure(ParseRef(place)), Options{}))
+			w := sure(ocifile.Create(r.Context(), fileRef(place), nil))
 			// One put stalls half way, and is given up after others have done its work twice.
 			slow, feed := io.Pipe()
 			var group errgroup.Group
 			group.Go(func() error {
-				return w.putBlob(r.Context(), top.links.Layers[0], func(int64) (io.ReadCloser, error) { return slow, nil })
+				return w.PutBlob(r.Context(), top.links.Layers[0], func(int64) (io.ReadCloser, error) { return slow, nil })
 			})
 			sure(feed.Write([]byte("half")))
 			stageImage(r.Context(), w, image, seed)
 			stageImage(r.Context(), w, seededImage(1+seed), seed)
 			feed.CloseWithError(errors.New("abandoned"))
 			r.fails(group.Wait(), "abandoned")
-			r.ok(errors.Join(w.publish(r.Context(), top.desc, top.raw, []string{""}, nil), w.Close()))
+			r.ok(errors.Join(w.Publish(r.Context(), top.desc, top.raw, []string{""}, nil), w.Close()))
 			r.holds(place, image)
 			results[r.snapshot()] = true
 			r.ok(os.RemoveAll("a"))
@@ -175,7 +179,7 @@ func TestFileWritersInSeveralProcessesLoseNothing(t *testing.T) {
 	const processes, each = 3, 4
 	name := func(place string, n int) string { return fmt.Sprintf("%s:app:%d", place, n) }
 	if place := os.Getenv("LAYERPATCH_TEST_PLACE"); place != "" {
-		r := &fileRig{T: t, client: sure(New(Options{}))}
+		r := &fileRig{T: t, client: sure(store.New(store.Options{}))}
 		for i := range each {
 			n := each*sure(strconv.Atoi(os.Getenv("LAYERPATCH_TEST_WRITER"))) + i
 			r.put(name(place, n), seededImage(int64(n)))
@@ -204,27 +208,27 @@ func TestFileWritersInSeveralProcessesLoseNothing(t *testing.T) {
 
 func TestFileRemovesOnlyWhatAKilledRunLeft(t *testing.T) {
 	r := newFileRig(t)
-	r.save("out/"+stagePrefix+"dead/lock", nil)
-	r.save("out/"+stagePrefix+"dead/blob", []byte("half"))
-	live := sure(createFile(t.Context(), sure(ParseRef("oci:out:live")), Options{}))
+	r.save("out/"+ocifile.StagePrefix+"dead/lock", nil)
+	r.save("out/"+ocifile.StagePrefix+"dead/blob", []byte("half"))
+	live := sure(ocifile.Create(t.Context(), fileRef("oci:out:live"), nil))
 	defer live.Close()
 	stageImage(t.Context(), live, seededImage(1), 0)
 	r.put("oci:out:v1", seededImage(2))
-	top := sure(nodeOf(seededImage(1)))
-	r.ok(live.publish(t.Context(), top.desc, top.raw, []string{"live"}, nil))
+	top := nodeOf(seededImage(1))
+	r.ok(live.Publish(t.Context(), top.desc, top.raw, []string{"live"}, nil))
 	r.holds("oci:out:live", seededImage(1))
-	if left := r.snapshot(); strings.Contains(left, stagePrefix+"dead") {
+	if left := r.snapshot(); strings.Contains(left, ocifile.StagePrefix+"dead") {
 		t.Error("left behind:", left)
 	}
 }
 
 func TestFileNamesAreChecked(t *testing.T) {
 	r := newFileRig(t)
-	r.fails(r.write("oci:out:two words", seededImage(1), CreateOptions{}), "not a name")
-	r.fails(r.write("docker-archive:out:App", seededImage(1), CreateOptions{}), "lower case")
-	r.fails(r.write("docker-archive:out", seededImage(1), CreateOptions{Tags: []string{"v1"}}), "needs a repository")
+	r.fails(r.write("oci:out:two words", seededImage(1), store.CreateOptions{}), "not a name")
+	r.fails(r.write("docker-archive:out:App", seededImage(1), store.CreateOptions{}), "lower case")
+	r.fails(r.write("docker-archive:out", seededImage(1), store.CreateOptions{Tags: []string{"v1"}}), "needs a repository")
 	for _, digest := range []v1.Hash{{}, {Algorithm: "..", Hex: "x"}, {Algorithm: "sha256", Hex: strings.Repeat("../", 21) + "x"}} {
-		_, err := blobFileName(digest)
+		_, err := ocifile.BlobFileName(digest)
 		r.fails(err, "invalid digest")
 	}
 }

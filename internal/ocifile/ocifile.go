@@ -1,4 +1,8 @@
-package store
+// Package ocifile reads and writes images in files: OCI layouts, and archives of
+// a layout or from "docker save". A write is staged beside its target and ends in
+// a rename, so it is whole or absent, and keeps the other images of the target.
+// The package knows nothing of registries, or of what is in a layer.
+package ocifile
 
 import (
 	"context"
@@ -7,7 +11,49 @@ import (
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
+
+// A Form is a kind of file, spelled as the prefix of its references.
+type Form string
+
+// The forms.
+const (
+	Layout        Form = "oci"
+	OCIArchive    Form = "oci-archive"
+	DockerArchive Form = "docker-archive"
+)
+
+// Pipe is the path of an archive on standard input or output.
+const Pipe = "-"
+
+// A Ref names an image in a layout or an archive.
+type Ref struct {
+	Form Form
+	Path string
+	// Tag picks an image by name or as "@DIGEST". It may be empty.
+	Tag string
+}
+
+// A Writer is a layout or an archive, opened for writing. It is safe for concurrent
+// use. No file changes before Publish, and Close removes whatever was staged.
+type Writer interface {
+	// Current returns the digest that tag has now, or fails with descriptor.ErrNotFound.
+	Current(ctx context.Context, tag string) (v1.Hash, error)
+	HasBlob(ctx context.Context, desc v1.Descriptor) (bool, error)
+	// PutBlob stores a blob, unless its bytes disagree with desc.
+	PutBlob(ctx context.Context, desc v1.Descriptor, open descriptor.Opener) error
+	// PutManifest stores a manifest under its digest, after all that it refers to.
+	PutManifest(ctx context.Context, desc v1.Descriptor, raw []byte) error
+	// Publish stores the top manifest and points the tags at it. It first asks the
+	// guard, unless that is nil, about each tag, under a lock if there is one.
+	Publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard Guard) error
+	io.Closer
+}
+
+// A Guard refuses, with an error, to let a tag be moved from its current digest, which is zero for a new tag.
+type Guard func(tag string, current v1.Hash) error
 
 // The files that say which images a layout or an archive holds.
 const (
@@ -28,24 +74,21 @@ const (
 	maxSpoolSize      = 512 << 30 // a piped or gzipped archive, once decompressed
 )
 
-// openFile opens a layout or an archive for reading.
-func openFile(ctx context.Context, ref Ref, opts Options) (reader, error) {
-	r, err := openFileReader(ctx, ref, opts.Stdin)
-	if err != nil {
-		return nil, inFile(ref, err)
-	}
-	return r, nil
+// Open opens a layout or an archive for reading. Stdin is the archive named Pipe.
+func Open(ctx context.Context, ref Ref, stdin io.Reader) (*Reader, error) {
+	r, err := openReader(ctx, ref, stdin)
+	return r, inFile(ref, err)
 }
 
-func openFileReader(ctx context.Context, ref Ref, stdin io.Reader) (*fileReader, error) {
+func openReader(ctx context.Context, ref Ref, stdin io.Reader) (*Reader, error) {
 	var files fileTree = layoutDir(ref.Path)
-	if ref.Transport != Layout {
+	if ref.Form != Layout {
 		var err error
 		if files, err = openArchive(ctx, ref.Path, stdin); err != nil {
 			return nil, err
 		}
 	}
-	r, err := newFileReader(ctx, files)
+	r, err := newReader(ctx, files)
 	if err != nil {
 		_ = files.Close()
 		return nil, err
@@ -54,15 +97,15 @@ func openFileReader(ctx context.Context, ref Ref, stdin io.Reader) (*fileReader,
 	return r, nil
 }
 
-// createFile opens a layout or an archive for writing.
-func createFile(ctx context.Context, ref Ref, opts Options) (w writer, err error) {
+// Create opens a layout or an archive for writing. Stdout is the archive named Pipe.
+func Create(ctx context.Context, ref Ref, stdout io.Writer) (w Writer, err error) {
 	if _, err := annotationsFor(ref, ref.Tag); err != nil {
 		return nil, inFile(ref, err)
 	}
-	if ref.Transport == Layout {
+	if ref.Form == Layout {
 		w, err = createLayout(ref)
 	} else {
-		w, err = createArchive(ctx, ref, opts.Stdout)
+		w, err = createArchive(ctx, ref, stdout)
 	}
 	return w, inFile(ref, err)
 }
@@ -72,7 +115,7 @@ func inFile(ref Ref, err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("%s:%s: %w", ref.Transport, ref.Path, err)
+	return fmt.Errorf("%s:%s: %w", ref.Form, ref.Path, err)
 }
 
 // A fileTree is the files of a layout or an archive, by slash-separated name.
@@ -124,8 +167,8 @@ func (f treeFile) decode(name string, v any) ([]byte, error) {
 	return raw, nil
 }
 
-// blobFileName returns where a layout keeps a blob. Every path that is made of
-// a digest comes from here, so none can lead out of the layout.
+// blobFileName returns where a layout keeps a blob. It checks the digest,
+// so that no name in a manifest can lead out of the layout.
 func blobFileName(digest v1.Hash) (string, error) {
 	checked, err := v1.NewHash(digest.String())
 	if err != nil {

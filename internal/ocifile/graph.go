@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A blobSource opens a blob by its digest, or fails with ErrNotFound.
@@ -33,7 +35,7 @@ func memoryFile(data []byte) treeFile {
 func (s blobSource) or(other blobSource) blobSource {
 	return func(digest v1.Hash) (treeFile, error) {
 		f, err := s(digest)
-		if errors.Is(err, ErrNotFound) {
+		if errors.Is(err, descriptor.ErrNotFound) {
 			return other(digest)
 		}
 		return f, err
@@ -59,18 +61,18 @@ func (s blobSource) decode(digest v1.Hash, v any) ([]byte, error) {
 }
 
 // links verifies a manifest or an index, and returns what it refers to.
-func (s blobSource) links(desc v1.Descriptor) (*links, error) {
-	if !isManifest(desc.MediaType) {
-		return new(links), nil
+func (s blobSource) links(desc v1.Descriptor) (*descriptor.Links, error) {
+	if !descriptor.IsManifest(desc.MediaType) {
+		return new(descriptor.Links), nil
 	}
 	raw, err := s.decode(desc.Digest, nil)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkContent(desc, raw); err != nil {
+	if err := descriptor.Check(desc, raw); err != nil {
 		return nil, fmt.Errorf("manifest %w", err)
 	}
-	return parseLinks(raw)
+	return descriptor.ParseLinks(raw)
 }
 
 // walk returns the roots and all below them, each once and depth first, split
@@ -84,12 +86,12 @@ func (s blobSource) walk(roots ...v1.Descriptor) (present, missing []v1.Descript
 			switch {
 			case seen[desc.Digest]:
 				continue
-			case depth > MaxIndexDepth+1:
-				return fmt.Errorf("indexes are nested over the limit of %d deep", MaxIndexDepth)
+			case depth > descriptor.MaxIndexDepth+1:
+				return fmt.Errorf("indexes are nested over the limit of %d deep", descriptor.MaxIndexDepth)
 			}
 			seen[desc.Digest] = true
 			if !s.has(desc.Digest) {
-				if !isForeign(desc) && !isInline(desc) {
+				if !descriptor.IsForeign(desc) && !descriptor.IsInline(desc) {
 					missing = append(missing, desc)
 				}
 				continue
@@ -97,7 +99,7 @@ func (s blobSource) walk(roots ...v1.Descriptor) (present, missing []v1.Descript
 			present = append(present, desc)
 			below, err := s.links(desc)
 			if err == nil {
-				err = visit(slices.Concat(below.Manifests, below.blobs()), depth+1)
+				err = visit(slices.Concat(below.Manifests, below.AllBlobs()), depth+1)
 			}
 			if err != nil {
 				return err
@@ -113,7 +115,7 @@ func (s blobSource) walk(roots ...v1.Descriptor) (present, missing []v1.Descript
 func (s blobSource) whole(root v1.Descriptor) ([]v1.Descriptor, error) {
 	present, missing, err := s.walk(root)
 	if err == nil && len(missing) > 0 {
-		err = fmt.Errorf("blob %s: %w", missing[0].Digest, ErrNotFound)
+		err = fmt.Errorf("blob %s: %w", missing[0].Digest, descriptor.ErrNotFound)
 	}
 	return present, err
 }

@@ -1,4 +1,4 @@
-package store
+package descriptor
 
 import (
 	"bytes"
@@ -12,13 +12,13 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// checkContent verifies bytes against their descriptor.
-func checkContent(desc v1.Descriptor, content []byte) error {
+// Check verifies bytes against their descriptor.
+func Check(desc v1.Descriptor, content []byte) error {
 	return verify(desc, bytes.NewReader(content).WriteTo)
 }
 
-// copyVerified copies a blob and fails if it is not the one that desc describes.
-func copyVerified(ctx context.Context, dst io.Writer, src io.Reader, desc v1.Descriptor) error {
+// Copy copies a blob and fails if it is not the one that desc describes.
+func Copy(ctx context.Context, dst io.Writer, src io.Reader, desc v1.Descriptor) error {
 	err := verify(desc, func(hasher io.Writer) (int64, error) {
 		buffer := make([]byte, min(max(desc.Size, 512), 256<<10))
 		return io.CopyBuffer(io.MultiWriter(dst, hasher), interruptible.Reader(ctx, io.LimitReader(src, desc.Size+1)), buffer)
@@ -48,4 +48,9 @@ func verify(desc v1.Descriptor, writeTo func(io.Writer) (int64, error)) error {
 		return fmt.Errorf("%s is corrupt: its bytes have the digest %s:%s", desc.Digest, desc.Digest.Algorithm, sum)
 	}
 	return nil
+}
+
+// IsInline reports whether a descriptor holds its content, intact, in its data field.
+func IsInline(desc v1.Descriptor) bool {
+	return int64(len(desc.Data)) == desc.Size && Check(desc, desc.Data) == nil
 }

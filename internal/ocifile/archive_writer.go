@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"bufio"
@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/layerpatch/layerpatch/internal/interruptible"
+	"github.com/layerpatch/layerpatch/internal/terminal"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
@@ -27,11 +28,11 @@ type archiveWriter struct {
 	stdout io.Writer
 
 	mu      sync.Mutex
-	old     *fileReader // the archive that is there now
+	old     *Reader // the archive that is there now
 	oldInfo os.FileInfo
 }
 
-func createArchive(ctx context.Context, ref Ref, stdout io.Writer) (writer, error) {
+func createArchive(ctx context.Context, ref Ref, stdout io.Writer) (Writer, error) {
 	w := &archiveWriter{ref: ref, path: ref.Path, stdout: stdout}
 	parent := os.TempDir()
 	if ref.Path != Pipe {
@@ -39,7 +40,7 @@ func createArchive(ctx context.Context, ref Ref, stdout io.Writer) (writer, erro
 			w.path = target
 		}
 		parent = nearestDir(filepath.Dir(w.path))
-	} else if stdout == nil || isTerminal(stdout) {
+	} else if stdout == nil || terminal.Is(stdout) {
 		return nil, errors.New("standard output is not a pipe or a file, so no archive is written to it")
 	}
 	_, err := w.existing(ctx)
@@ -50,33 +51,32 @@ func createArchive(ctx context.Context, ref Ref, stdout io.Writer) (writer, erro
 		w.closeOld()
 		return nil, err
 	}
-	w.prefix = blobTarHeader
 	return w, nil
 }
 
 // existing returns the archive that is there now. It is read again only if
 // it has changed, since a gzipped one has to be spooled.
-func (w *archiveWriter) existing(ctx context.Context) (*fileReader, error) {
+func (w *archiveWriter) existing(ctx context.Context) (*Reader, error) {
 	if w.path == Pipe {
-		return new(fileReader), nil
+		return new(Reader), nil
 	}
 	info, err := os.Stat(w.path)
 	switch {
 	case errors.Is(err, os.ErrNotExist):
-		return new(fileReader), nil
+		return new(Reader), nil
 	case err != nil:
 		return nil, err
 	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("is not a regular file: a pipe is named %s:-", w.ref.Transport)
+		return nil, fmt.Errorf("is not a regular file: a pipe is named %s:-", w.ref.Form)
 	case info.Size() == 0: // as mktemp leaves it
-		return new(fileReader), nil
+		return new(Reader), nil
 	case w.old != nil && os.SameFile(info, w.oldInfo) && info.ModTime().Equal(w.oldInfo.ModTime()):
 		return w.old, nil
 	}
 	w.closeOld()
-	w.old, err = openFileReader(ctx, Ref{Transport: w.ref.Transport, Path: w.path}, nil)
+	w.old, err = openReader(ctx, Ref{Form: w.ref.Form, Path: w.path}, nil)
 	if err != nil && ctx.Err() == nil {
-		// Not wrapped: a missing part must not read as a missing tag.
+		// Not wrapped: ErrNotFound for a missing blob would be taken for a missing tag.
 		err = errors.New("the file exists and is left as it is: " + err.Error())
 	}
 	w.oldInfo = info
@@ -90,7 +90,7 @@ func (w *archiveWriter) closeOld() {
 	}
 }
 
-func (w *archiveWriter) current(ctx context.Context, tag string) (v1.Hash, error) {
+func (w *archiveWriter) Current(ctx context.Context, tag string) (v1.Hash, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	old, err := w.existing(ctx)
@@ -104,12 +104,12 @@ func (w *archiveWriter) current(ctx context.Context, tag string) (v1.Hash, error
 	return old.readAs(digest), nil
 }
 
-func (w *archiveWriter) hasBlob(_ context.Context, desc v1.Descriptor) (bool, error) {
+func (w *archiveWriter) HasBlob(_ context.Context, desc v1.Descriptor) (bool, error) {
 	return w.has(desc), nil
 }
 
-func (w *archiveWriter) publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard tagGuard) error {
-	if err := w.putManifest(ctx, desc, raw); err != nil {
+func (w *archiveWriter) Publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard Guard) error {
+	if err := w.PutManifest(ctx, desc, raw); err != nil {
 		return err
 	}
 	if err := w.checkImage(ctx, desc); err != nil {
@@ -145,7 +145,7 @@ func (w *archiveWriter) checkImage(ctx context.Context, desc v1.Descriptor) erro
 	if _, err := blobSource(w.open).whole(desc); err != nil {
 		return err
 	}
-	if w.ref.Transport != DockerArchive {
+	if w.ref.Form != DockerArchive {
 		warnDockerTypes(ctx, desc)
 		return nil
 	}
@@ -157,7 +157,7 @@ func (w *archiveWriter) checkImage(ctx context.Context, desc v1.Descriptor) erro
 }
 
 // plan joins the new image and those that the archive keeps.
-func (w *archiveWriter) plan(ctx context.Context, desc v1.Descriptor, tags []string, guard tagGuard) (archivePlan, error) {
+func (w *archiveWriter) plan(ctx context.Context, desc v1.Descriptor, tags []string, guard Guard) (archivePlan, error) {
 	old, err := w.existing(ctx)
 	if err != nil {
 		return archivePlan{}, err
@@ -181,7 +181,7 @@ func (w *archiveWriter) plan(ctx context.Context, desc v1.Descriptor, tags []str
 		return archivePlan{}, err
 	}
 	files := []namedBytes{{ociLayoutFile, []byte(ociLayoutVersion)}, {ociIndexFile, rawIndex}}
-	if w.ref.Transport == DockerArchive || old.docker {
+	if w.ref.Form == DockerArchive || old.docker {
 		items, plain, err := w.dockerManifest(ctx, index)
 		if err != nil {
 			return archivePlan{}, err
@@ -192,11 +192,11 @@ func (w *archiveWriter) plan(ctx context.Context, desc v1.Descriptor, tags []str
 		}
 		blobs, files = append(blobs, plain...), append(files, namedBytes{dockerManifestFile, rawItems})
 	}
-	return archivePlan{planBlobs(w.blobStage, blobs), files}, nil
+	return archivePlan{stage: w.blobStage, blobs: blobs, files: files}, nil
 }
 
 // carryOver stages what index needs from the old archive, and returns all that it needs.
-func (w *archiveWriter) carryOver(ctx context.Context, old *fileReader, index *fileIndex) ([]v1.Descriptor, error) {
+func (w *archiveWriter) carryOver(ctx context.Context, old *Reader, index *fileIndex) ([]v1.Descriptor, error) {
 	source := blobSource(w.open)
 	if old.files != nil {
 		source = source.or(old.blobs())
@@ -209,7 +209,7 @@ func (w *archiveWriter) carryOver(ctx context.Context, old *fileReader, index *f
 		if _, ok := w.lookup(desc.Digest); ok {
 			continue
 		}
-		err := w.putBlob(ctx, desc, func(offset int64) (io.ReadCloser, error) { return old.blob(ctx, desc, offset) })
+		err := w.PutBlob(ctx, desc, func(offset int64) (io.ReadCloser, error) { return old.Blob(ctx, desc, offset) })
 		if err != nil {
 			return nil, err
 		}
@@ -219,25 +219,21 @@ func (w *archiveWriter) carryOver(ctx context.Context, old *fileReader, index *f
 
 // replace writes the archive, gzipped if its name says so, and moves it into place.
 func (w *archiveWriter) replace(ctx context.Context, plan archivePlan) error {
-	write := plan.grow
-	if ext := strings.ToLower(filepath.Ext(w.ref.Path)); ext == ".gz" || ext == ".tgz" {
-		write = func(ctx context.Context) (string, error) { return w.writeGzipped(ctx, plan) }
-	}
-	staged, err := write(ctx)
+	f, err := w.create()
 	if err != nil {
 		return err
 	}
-	return replaceFile(ctx, staged, w.path)
-}
-
-func (w *archiveWriter) writeGzipped(ctx context.Context, plan archivePlan) (string, error) {
-	f, err := w.create()
-	if err != nil {
-		return "", err
+	if ext := strings.ToLower(filepath.Ext(w.ref.Path)); ext == ".gz" || ext == ".tgz" {
+		buffered := bufio.NewWriterSize(f, 256<<10)
+		zipped := gzip.NewWriter(buffered)
+		err = errors.Join(plan.writeTo(ctx, zipped), zipped.Close(), buffered.Flush())
+	} else {
+		err = plan.writeTo(ctx, f)
 	}
-	buffered := bufio.NewWriterSize(f, 256<<10)
-	zipped := gzip.NewWriter(buffered)
-	return f.Name(), errors.Join(plan.writeTo(ctx, zipped), zipped.Close(), buffered.Flush(), f.Close())
+	if err := errors.Join(err, f.Close()); err != nil {
+		return err
+	}
+	return replaceFile(ctx, f.Name(), w.path)
 }
 
 // Close removes what was staged.

@@ -1,4 +1,4 @@
-package store
+package ocifile
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/interruptible"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -85,11 +86,11 @@ func (w *archiveWriter) dockerItem(ctx context.Context, image v1.Descriptor) (it
 	}
 	item.Layers, item.LayerSources = []string{}, map[v1.Hash]v1.Descriptor{}
 	for i, layer := range manifest.Layers {
-		if isForeign(layer) {
+		if descriptor.IsForeign(layer) {
 			item.LayerSources[diffIDs[i]] = layer
 		} else if manifest.Layers[0].Digest == diffIDs[0] && layer.Digest != diffIDs[i] {
-			// crane takes all layers for plain tars if the first is one, as it
-			// is below a patch on the output of "docker save".
+			// If the first layer is a plain tar, as from "docker save", crane reads all
+			// layers as plain tars. So the gzipped layer of a patch needs a plain copy.
 			if layer, err = w.stagePlain(ctx, layer, diffIDs[i]); err != nil {
 				return item, nil, err
 			}

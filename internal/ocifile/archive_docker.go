@@ -1,7 +1,6 @@
-package store
+package ocifile
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/layerpatch/layerpatch/internal/interruptible"
+	"github.com/layerpatch/layerpatch/internal/manifest"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
@@ -27,8 +27,8 @@ type dockerItem struct {
 	LayerSources map[v1.Hash]v1.Descriptor `json:",omitempty"`
 }
 
-// readDockerManifest makes an index from manifest.json, unless index.json does the job.
-func (r *fileReader) readDockerManifest(ctx context.Context, raw []byte) error {
+// readDockerManifest makes an index from manifest.json, unless index.json lists the same images.
+func (r *Reader) readDockerManifest(ctx context.Context, raw []byte) error {
 	items, err := decodeList[dockerItem](raw)
 	if err != nil || len(items) == 0 || r.indexCovers(items) {
 		return err
@@ -51,7 +51,7 @@ func (r *fileReader) readDockerManifest(ctx context.Context, raw []byte) error {
 
 // indexCovers reports whether index.json has the images of manifest.json. Some
 // versions of Docker leave it empty for an image without a name.
-func (r *fileReader) indexCovers(items []dockerItem) bool {
+func (r *Reader) indexCovers(items []dockerItem) bool {
 	if len(r.index.entries) == 0 {
 		return false
 	}
@@ -83,7 +83,7 @@ func (item dockerItem) entries(desc v1.Descriptor) []fileEntry {
 // A dockerImporter makes manifests for the items of manifest.json. It reads
 // no file of an archive twice, however many items and links lead to it.
 type dockerImporter struct {
-	*fileReader
+	*Reader
 	configs map[int64]dockerConfig // by the file's offset
 	digests map[int64]v1.Hash
 }
@@ -139,14 +139,14 @@ func (d dockerImporter) config(name string) (dockerConfig, error) {
 	if err != nil {
 		return config, err
 	}
-	digest, size, err := v1.SHA256(bytes.NewReader(raw))
+	digest := manifest.Digest(raw)
 	if claimed, ok := digestInName(name); ok && claimed != digest {
 		return config, fmt.Errorf("%s is corrupt: its digest is %s", name, digest)
 	}
-	config.desc = v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: digest, Size: size}
+	config.desc = v1.Descriptor{MediaType: types.OCIConfigJSON, Digest: digest, Size: int64(len(raw))}
 	d.alias(digest, name)
 	d.configs[offset] = config
-	return config, err
+	return config, nil
 }
 
 // layer describes a layer without reading it where it can. Whoever reads it later verifies the digest.
