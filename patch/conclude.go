@@ -43,7 +43,11 @@ func (r *Report) conflicts() error {
 			if len(r.Images) > 1 {
 				where += " (" + image.Platform + ")"
 			}
-			errs = append(errs, fmt.Errorf("%w: rule %s in %s: %s", ErrConflict, o.Rule, where, o.Detail))
+			gap := " "
+			if strings.Contains(o.Detail, "\n") { // such a detail is laid out for lines of its own
+				gap = "\n"
+			}
+			errs = append(errs, fmt.Errorf("%w: rule %s in %s:%s%s", ErrConflict, o.Rule, where, gap, o.Detail))
 		}
 	}
 	return errors.Join(errs...)

@@ -266,15 +266,7 @@ func (r *reader) tricks(tokens []pytoken.Token, at position) {
 		case "global_enum": // the decorator copies an enum's members into the module
 			r.dynamic = true
 		case "__name__":
-			// The module hands itself over: "export_all(__name__)", or "import_module(__name__)".
-			call := at.topLevel && !isAttribute && r.is(tokens, len(tokens)-1, ")") && r.Index(tokens, "=") < 0
-			r.dynamic = r.dynamic || call || r.is(tokens, i-2, "import_module") || r.is(tokens, i-2, "__import__")
-		case "setattr":
-			r.setattr(tokens[i:])
-		case "__dict__":
-			if i >= 2 && (r.is(tokens, i+1, "[") || r.is(tokens, i+1, ".", "update")) {
-				r.writes = append(r.writes, [2]string{r.Text(tokens[i-2]), ""})
-			}
+			r.dynamic = r.dynamic || !isAttribute && r.handsItselfOver(tokens, i, at)
 		case "import_module", "__import__":
 			r.findsModules = true
 		case "__path__":
@@ -286,13 +278,31 @@ func (r *reader) tricks(tokens []pytoken.Token, at position) {
 		case "modules":
 			r.modules(tokens, i)
 		}
-		if isAttribute && i >= 2 && r.is(tokens, i+1, "=") && !r.is(tokens, i-2, "self") {
-			owner := i - 2
-			for r.is(tokens, owner-1, ".") && owner >= 2 {
-				owner -= 2
-			}
-			r.writes = append(r.writes, [2]string{r.Text(tokens[owner]), r.Text(t)})
+		r.write(tokens, i)
+	}
+}
+
+// handsItselfOver reports whether the __name__ at i gives the module to code
+// that may fill it, as in "export_all(__name__)" or "me = import_module(__name__)".
+func (r *reader) handsItselfOver(tokens []pytoken.Token, i int, at position) bool {
+	bareCall := at.topLevel && r.is(tokens, len(tokens)-1, ")") && r.Index(tokens, "=") < 0
+	return bareCall || r.is(tokens, i-2, "import_module") || r.is(tokens, i-2, "__import__")
+}
+
+// write notes that the name at i sets an attribute of what may be a module, if it does.
+func (r *reader) write(tokens []pytoken.Token, i int) {
+	switch {
+	case r.is(tokens, i, "setattr", "("):
+		r.setattr(tokens[i:])
+	case i < 2 || !r.is(tokens, i-1, ".") || r.is(tokens, i-2, "self"):
+	case r.is(tokens, i, "__dict__", "[") || r.is(tokens, i, "__dict__", ".", "update"):
+		r.writes = append(r.writes, [2]string{r.Text(tokens[i-2]), ""})
+	case r.is(tokens, i+1, "="):
+		owner := i - 2
+		for owner >= 2 && r.is(tokens, owner-1, ".") {
+			owner -= 2
 		}
+		r.writes = append(r.writes, [2]string{r.Text(tokens[owner]), r.Text(tokens[i])})
 	}
 }
 
@@ -302,7 +312,7 @@ func (r *reader) setattr(tokens []pytoken.Token) {
 	for r.is(tokens, last+1, ".") {
 		last += 2
 	}
-	if !r.is(tokens, 1, "(") || last+2 >= len(tokens) {
+	if last+2 >= len(tokens) {
 		return
 	}
 	name := tokens[last+2]

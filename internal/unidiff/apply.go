@@ -15,6 +15,7 @@ import (
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/action"
 	"github.com/layerpatch/layerpatch/internal/overlay"
+	"github.com/layerpatch/layerpatch/internal/unidiff/picture"
 )
 
 const (
@@ -37,9 +38,9 @@ func (d *Diff) Apply(ctx context.Context, target action.Target) (action.Result, 
 	if !ok {
 		return result, err
 	}
-	detail := failed.String()
+	detail := failed.Error()
 	if advice := d.remedy(ctx, target.Tree, failed); advice != "" {
-		detail += "\n" + strings.Join(wrap(advice, "", ""), "\n")
+		detail += "\n" + strings.Join(picture.Wrap(advice, "", ""), "\n")
 	}
 	return action.Result{Outcome: action.Conflict, Detail: detail}, nil
 }

@@ -145,7 +145,7 @@ func (d *Diff) Omissions() error {
 	if failed == nil {
 		return nil
 	}
-	return action.ConflictError(failed.String())
+	return action.ConflictError(failed.Error())
 }
 
 // Fingerprint covers the changes and the excluded paths, but no dates, messages,

@@ -70,7 +70,7 @@ func TestPlacement(t *testing.T) {
 		"a heading that was cut":               {diff: withHeading(fix, ("def " + long)[:80]), file: loader(long, "parse(text)") + twin, want: loader(long, "safely(text)") + twin},
 		"twin class":                           {diff: methodFix, file: inClass("A", unsafe) + inClass("B", unsafe), want: inClass("A", unsafe) + inClass("B", fixed)},
 		"twin method, with diff=python":        {diff: withHeading(methodFix, "def load_remote(path):"), file: inClass("B", twin+unsafe), want: inClass("B", twin+fixed)},
-		"twin method that has the fix":         {diff: methodFix, file: inClass("B", safe+reworded), want: "Code like its old lines is still there, at line 14"},
+		"twin method that has the fix":         {diff: methodFix, file: inClass("B", safe+reworded), want: "Code like its old lines is still there, near line 20"},
 		"no heading, twin on the stated line":  {diff: bare, file: pad + safe + unsafe, want: "seems to be in at line 16"},
 		"no heading, reworded":                 {diff: bare, file: safe + reworded, want: "seems to be in at line 6"},
 		"no heading, moved and reworded":       {diff: bare, file: pad + safe + reworded, want: "seems to be in at line 16"},
@@ -84,6 +84,7 @@ func TestPlacement(t *testing.T) {
 		},
 		"the heading names a neighbour": {diff: diffOf(safe+pad, safe+strings.Replace(pad, "X1 ", "Y1 ", 1)), file: fixed + pad, want: fixed + strings.Replace(pad, "X1 ", "Y1 ", 1)},
 
+		"nothing alike":                {diff: fix, file: pad + pad + pad, want: "nothing like its lines diff | with open"},
 		"made at the start":            {diff: atStart, file: "'Doc.'\n" + head, want: "was made at the start of the file"},
 		"made just below the start":    {diff: diffOf(head, strings.Replace(head, "import re", "import json\nimport re", 1)), file: "'Doc.'\n" + head, want: "was made at the start"},
 		"made at the start, file grew": {diff: atStart, file: head + pad, want: "#!/bin/python\n" + head + pad},

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
+
+	"github.com/layerpatch/layerpatch/internal/unidiff/picture"
 )
 
 // A failure is why one hunk, or one whole file, cannot be patched.
@@ -26,7 +28,29 @@ type failure struct {
 // failures is the error for a conflict.
 type failures []*failure
 
-func (list failures) Error() string { return list.String() }
+// mostPictures is how many failures get a picture.
+const mostPictures = 20
+
+// Error lists the failures, each with its picture and advice below it.
+func (list failures) Error() string {
+	var lines []string
+	pictures := 0
+	for _, f := range list {
+		headline := f.headline
+		if f.file != "" {
+			headline = f.file + ": " + headline
+		}
+		lines = append(lines, picture.Wrap(headline, "", "  ")...)
+		if f.picture != nil {
+			if pictures++; pictures > mostPictures {
+				continue
+			}
+			lines = append(lines, f.picture()...)
+		}
+		lines = append(lines, picture.Wrap(f.advice, "  ", "  ")...)
+	}
+	return strings.Join(lines, "\n")
+}
 
 func isFailure(err error) bool {
 	_, ok := errors.AsType[failures](err)
@@ -52,10 +76,22 @@ func (m *matcher) mismatch(i, expected int) *failure {
 	h := &m.hunks[i]
 	top := m.nearest(h, expected-len(h.lead), 0, len(m.lines))
 	f := m.failure(i, top, "does not match; nearest is line %d", max(top, 0)+1)
+	if !m.resembles(h, top) {
+		f = m.failure(i, nowhere, "does not match; the file has nothing like its lines")
+	}
 	if f.fuzzMayHelp = len(h.lead)+len(h.trail) > 0; !f.fuzzMayHelp {
 		f.advice = "The hunk has no context lines to place it by."
 	}
 	return f
+}
+
+// resembles reports whether the file has enough of a hunk's lines near the index top to be worth showing.
+func (m *matcher) resembles(h *hunk, top int) bool {
+	want := newLikeness(h.lines, func(l gitdiff.Line) bool { return l.Op != changedOn[m.goal] })
+	for n := max(top-len(h.lines), 0); n < min(top+2*len(h.lines), len(m.lines)); n++ {
+		want.count(strings.TrimSpace(m.lines[n]), 1)
+	}
+	return 10*want.found >= want.total || len(m.lines) <= 2*len(h.lines)
 }
 
 func (m *matcher) ambiguous(i int, found []place) *failure {
@@ -108,11 +144,11 @@ func (m *matcher) twinFailure(i int, p place, last int) *failure {
 	top := m.nearest(h, last+1-length, last+1-2*length, last+1)
 	if p.side == m.goal {
 		f := m.failure(i, top, "seems to be in at line %d, but may not be", p.start+1)
-		f.advice = fmt.Sprintf("Code like its old lines is still there, at line %d.", max(top, 0)+1)
+		f.advice = fmt.Sprintf("Code like its old lines is still there, near line %d.", last+1)
 		return f
 	}
 	f := m.failure(i, top, "matches at line %d, but may not be meant for it", p.start+1)
-	f.advice = fmt.Sprintf("Code like its old lines is nearer to where it was made, at line %d. Make the diff from this version.", max(top, 0)+1)
+	f.advice = fmt.Sprintf("Code like its old lines is nearer to where it was made, near line %d. Make the diff from this version.", last+1)
 	return f
 }
 
@@ -130,17 +166,26 @@ func (m *matcher) halfIn(places []place, in int) failures {
 	return fail("the diff is half in: hunk %d is there, at line %d, but %s not", in+1, places[in].start+1, missing)
 }
 
+// nowhere is the top of a hunk that is shown by itself.
+const nowhere = 1 << 30
+
 // failure shows hunk i against the file from the index top on.
 func (m *matcher) failure(i, top int, format string, args ...any) *failure {
 	h := &m.hunks[i]
 	want := linesOn(m.goal.other(), h.lines)
 	first := min(max(top-len(want), 0), len(m.lines))
 	// The picture keeps only its own part of the file.
-	nearby := slices.Clone(m.lines[first:min(max(top, 0)+2*len(want), len(m.lines))])
+	nearby := slices.Clone(m.lines[first : first+min(3*len(want), len(m.lines)-first)])
 	literal := m.literal
 	return &failure{
 		headline: fmt.Sprintf("hunk %d ", i+1) + fmt.Sprintf(format, args...),
-		picture:  func() []string { return draw(align(want, nearby, top-first, literal), first) },
+		picture: func() []string {
+			var texts []string
+			for _, line := range want {
+				texts = append(texts, line.Line)
+			}
+			return picture.Draw(texts, nearby, top-first, first, func(n int, text string) bool { return sameLine(text, want[n], literal) })
+		},
 	}
 }
 

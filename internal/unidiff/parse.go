@@ -13,6 +13,8 @@ import (
 	"github.com/bluekeyes/go-gitdiff/gitdiff"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/layerpatch/layerpatch/internal/unidiff/mbox"
 )
 
 var (
@@ -47,14 +49,14 @@ func Parse(data []byte) (*Diff, error) {
 	case webPage.MatchString(text):
 		return nil, errors.New("line 1: this is a web page, not a diff; for a pull request, add .diff to its address")
 	}
-	messages, err := splitMail(text)
+	messages, err := mbox.Split(text)
 	if err != nil {
 		return nil, err
 	}
 	d := &Diff{}
 	lines := 0
 	for _, m := range messages {
-		if lines += strings.Count(m.body, "\n"); lines > maxLines { // base64 packs many lines into one
+		if lines += strings.Count(m.Body, "\n"); lines > maxLines { // base64 packs many lines into one
 			return nil, errTooManyLines
 		}
 		changes, err := parsePatch(m)
@@ -62,7 +64,7 @@ func Parse(data []byte) (*Diff, error) {
 			return nil, err
 		}
 		if d.subject == "" && len(changes) > 0 {
-			d.subject = m.subject
+			d.subject = m.Subject
 		}
 		d.changes = append(d.changes, changes...)
 	}
@@ -78,7 +80,7 @@ func Parse(data []byte) (*Diff, error) {
 	return nil, errors.New(`line 1: no unified diff starts here or below; expected "diff --git", or "---" and "+++" lines`)
 }
 
-func parsePatch(m message) ([]fileDiff, error) {
+func parsePatch(m mbox.Message) ([]fileDiff, error) {
 	sections, err := splitSections(m)
 	if err != nil {
 		return nil, err

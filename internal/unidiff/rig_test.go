@@ -27,6 +27,7 @@ func must(tb testing.TB, err error) {
 		tb.Fatal(err)
 	}
 }
+
 func writeFiles(t *testing.T, files map[string]string) string {
 	t.Helper()
 	dir := t.TempDir()

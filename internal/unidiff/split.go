@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/unidiff/mbox"
 )
 
 // A section is the part of a diff that concerns one file, tidied for go-gitdiff.
@@ -40,14 +42,14 @@ type splitter struct {
 	offset int // the lines that come before these in the user's file
 }
 
-func splitSections(m message) ([]section, error) {
-	text := m.body
+func splitSections(m mbox.Message) ([]section, error) {
+	text := m.Body
 	if !strings.HasSuffix(text, "\n") {
 		text += "\n"
 	}
-	s := splitter{lines: slices.Collect(strings.Lines(text)), offset: m.offset}
+	s := splitter{lines: slices.Collect(strings.Lines(text)), offset: m.Offset}
 	var sections []section
-	inMessage := m.subject != "" // a commit's message may well say "Only in Python 3.12: …"
+	inMessage := m.Subject != "" // a commit's message may well say "Only in Python 3.12: …"
 	for s.pos < len(s.lines) {
 		line := s.at(s.pos)
 		inMessage = inMessage && line != "---" && len(sections) == 0

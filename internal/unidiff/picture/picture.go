@@ -1,4 +1,9 @@
-package unidiff
+// Package picture shows the lines that a hunk expects against those that a file has, in 80 columns:
+//
+//	     3 | PORT = 80
+//	diff   | RETRIES = 1
+//	file 4 | RETRIES = 2
+package picture
 
 import (
 	"fmt"
@@ -8,50 +13,22 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/bluekeyes/go-gitdiff/gitdiff"
 	"github.com/mattn/go-runewidth"
 )
 
 const (
 	// textWidth leaves room in 80 columns for the log's indent of 7.
 	textWidth = 73
-	// mostRows bounds the picture of one hunk, and mostPictures the hunks that get one.
-	mostRows     = 24
-	mostPictures = 20
+	// mostRows bounds the picture of one hunk.
+	mostRows = 24
 	// rowsAround is how many matching lines are shown on each side of a difference.
 	rowsAround = 3
 	// lookAhead is how many lines may be missing or extra before the rest is taken to differ.
 	lookAhead = 12
 )
 
-// String lists the failures, each on a line of its own with its picture below:
-//
-//	m.py: hunk 1 does not match; nearest is line 3
-//	         3 | PORT = 80
-//	  diff     | RETRIES = 1
-//	  file   4 | RETRIES = 2
-func (list failures) String() string {
-	var lines []string
-	pictures := 0
-	for _, f := range list {
-		headline := f.headline
-		if f.file != "" {
-			headline = f.file + ": " + headline
-		}
-		lines = append(lines, wrap(headline, "", "  ")...)
-		if f.picture != nil {
-			if pictures++; pictures > mostPictures {
-				continue
-			}
-			lines = append(lines, f.picture()...)
-		}
-		lines = append(lines, wrap(f.advice, "  ", "  ")...)
-	}
-	return strings.Join(lines, "\n")
-}
-
-// wrap breaks prose at its spaces. A word that is too long, such as a path, stays whole.
-func wrap(text, firstIndent, indent string) []string {
+// Wrap breaks prose at its spaces. A word that is too long, such as a path, stays whole.
+func Wrap(text, firstIndent, indent string) []string {
 	var lines []string
 	for word := range strings.FieldsSeq(text) {
 		switch last := len(lines) - 1; {
@@ -66,6 +43,12 @@ func wrap(text, firstIndent, indent string) []string {
 	return lines
 }
 
+// Draw returns the lines of the picture. The hunk's lines start near file[top], and
+// file[0] is the line after the number first. match compares want[i] with a line of the file.
+func Draw(want, file []string, top, first int, match func(i int, line string) bool) []string {
+	return draw(align(want, file, top, match), first)
+}
+
 // A row of a picture is a line that the hunk expects, one that the file has, or both.
 type row struct {
 	only string // "diff" or "file", or "" for a line of both
@@ -76,9 +59,9 @@ type row struct {
 }
 
 // align pairs the lines that a hunk wants with the file's, starting near the index top.
-func align(want []gitdiff.Line, file []string, top int, literal bool) []row {
+func align(want, file []string, top int, match func(int, string) bool) []row {
 	same := func(i, at int) bool {
-		return i < len(want) && at >= 0 && at < len(file) && sameLine(file[at], want[i], literal)
+		return i < len(want) && at >= 0 && at < len(file) && match(i, file[at])
 	}
 	telling := func(i, at int) bool { return same(i, at) && trimEnd(file[at]) != "" }
 	// Lines that were put in or taken out move the hunk's start away from top.
@@ -107,7 +90,7 @@ func align(want []gitdiff.Line, file []string, top int, literal bool) []row {
 		}
 		had = max(min(had, len(file)-at), 0)
 		for n := range wanted {
-			rows = append(rows, row{only: "diff", at: -1, text: want[i+n].Line})
+			rows = append(rows, row{only: "diff", at: -1, text: want[i+n]})
 			if n < had {
 				rows[len(rows)-1].rival = &file[at+n]
 			}
@@ -115,7 +98,7 @@ func align(want []gitdiff.Line, file []string, top int, literal bool) []row {
 		for n := range had {
 			rows = append(rows, row{only: "file", at: at + n, text: file[at+n]})
 			if n < wanted {
-				rows[len(rows)-1].rival = &want[i+n].Line
+				rows[len(rows)-1].rival = &want[i+n]
 			}
 		}
 		i, at = i+wanted, at+had
@@ -175,7 +158,7 @@ func draw(rows []row, first int) []string {
 // visible spells a line so that it is safe on a terminal, and its width is known.
 func visible(line string) string {
 	var text strings.Builder
-	for line = chomp(line); line != ""; {
+	for line = strings.TrimRight(line, "\r\n"); line != ""; {
 		r, size := utf8.DecodeRuneInString(line)
 		switch {
 		case r == '\t':
@@ -189,6 +172,10 @@ func visible(line string) string {
 	}
 	return text.String()
 }
+
+func trimEnd(line string) string { return strings.TrimRight(line, " \t\r\n") }
+
+func indentOf(text string) int { return len(text) - len(strings.TrimLeft(text, " ")) }
 
 // sharedStart returns the offset of the first character in which two texts differ.
 func sharedStart(a, b string) int {

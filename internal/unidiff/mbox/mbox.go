@@ -1,4 +1,5 @@
-package unidiff
+// Package mbox splits the output of "git format-patch" into its mails, and decodes them.
+package mbox
 
 import (
 	"encoding/base64"
@@ -14,11 +15,11 @@ import (
 	"strings"
 )
 
-// A message is one patch of a series. Text that is no mail is one message.
-type message struct {
-	subject string
-	body    string
-	offset  int // the lines before it in the user's file
+// A Message is one patch of a series. Text that is no mail is one message.
+type Message struct {
+	Subject string // without tags such as [PATCH 1/2]
+	Body    string
+	Offset  int // the number of lines before it in the user's file
 }
 
 var (
@@ -28,8 +29,9 @@ var (
 
 const maxMIMEDepth = 4
 
-func splitMail(text string) ([]message, error) {
-	var messages []message
+// Split returns the messages of a mailbox. The first is whatever comes before any "From " line.
+func Split(text string) ([]Message, error) {
+	var messages []Message
 	start, offset := 0, 0
 	for _, next := range append(mailboxLine.FindAllStringIndex(text, -1), []int{len(text), len(text)}) {
 		m, err := readMessage(text[start:next[0]], offset)
@@ -43,17 +45,17 @@ func splitMail(text string) ([]message, error) {
 	return messages, nil
 }
 
-func readMessage(text string, offset int) (message, error) {
-	m := message{body: text, offset: offset}
+func readMessage(text string, offset int) (Message, error) {
+	m := Message{Body: text, Offset: offset}
 	parsed, err := mail.ReadMessage(strings.NewReader(strings.TrimLeft(text, "\r\n")))
 	if err != nil {
 		return m, nil //nolint:nilerr // Most diffs are no mail.
 	}
-	m.subject = parsed.Header.Get("Subject")
-	if decoded, err := new(mime.WordDecoder).DecodeHeader(m.subject); err == nil {
-		m.subject = decoded
+	m.Subject = parsed.Header.Get("Subject")
+	if decoded, err := new(mime.WordDecoder).DecodeHeader(m.Subject); err == nil {
+		m.Subject = decoded
 	}
-	m.subject = strings.TrimSpace(subjectTags.ReplaceAllString(m.subject, ""))
+	m.Subject = strings.TrimSpace(subjectTags.ReplaceAllString(m.Subject, ""))
 
 	// A plain body stays with its headers, so that errors have the right lines.
 	header := textproto.MIMEHeader(parsed.Header)
@@ -62,7 +64,7 @@ func readMessage(text string, offset int) (message, error) {
 	}
 	var body strings.Builder
 	err = decodeBody(&body, header, parsed.Body, 0)
-	m.body = body.String()
+	m.Body = body.String()
 	return m, err
 }
 
