@@ -10,7 +10,9 @@ inputs:
   destination:
     description: For apply, the image to write
   patches:
-    description: For apply and check, the patch sets, one a line. The default is torch
+    description: For apply and check, the patch sets, one a line. Without these or sync, the default is torch
+  sync:
+    description: For apply and check, the git checkouts whose sources the image is to have, one a line
   config:
     description: For mirror, the config file
   shard:
@@ -113,6 +115,7 @@ runs:
         INPUT_SOURCE: ${{ inputs.source }}
         INPUT_DESTINATION: ${{ inputs.destination }}
         INPUT_PATCHES: ${{ inputs.patches }}
+        INPUT_SYNC: ${{ inputs.sync }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_ARGS: ${{ inputs.args }}

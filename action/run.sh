@@ -8,11 +8,11 @@ work=$(mktemp -d "$RUNNER_TEMP/layerpatch.XXXXXX")
 report=$work/report.json
 
 command=$(lines "$INPUT_COMMAND") source=$(lines "$INPUT_SOURCE") destination=$(lines "$INPUT_DESTINATION")
-patches=$(lines "$INPUT_PATCHES") config=$(lines "$INPUT_CONFIG") shard=$(lines "$INPUT_SHARD")
+patches=$(lines "$INPUT_PATCHES") sync=$(lines "$INPUT_SYNC") config=$(lines "$INPUT_CONFIG") shard=$(lines "$INPUT_SHARD")
 case $command in
 apply) [[ $source && ! $config$shard ]] || refuse "apply needs source, and takes no config or shard" ;;
 check) [[ $source && ! $destination$config$shard ]] || refuse "check needs source, and takes no destination, config or shard" ;;
-mirror) [[ $config && ! $source$destination$patches ]] || refuse "mirror needs config, which names the sources, destinations and patches" ;;
+mirror) [[ $config && ! $source$destination$patches$sync ]] || refuse "mirror needs config, which names the sources, destinations and patches" ;;
 *) refuse "command is apply, check or mirror" ;;
 esac
 
@@ -20,6 +20,9 @@ args=("$command" "--report=$report" ${shard:+"--shard=$shard"})
 while IFS= read -r line; do
 	args+=(${line:+"--patch=$line"})
 done <<<"$patches"
+while IFS= read -r line; do
+	args+=(${line:+"--sync=$line"})
+done <<<"$sync"
 flag_and_value='^(-[-[:alnum:]]+)[[:space:]]+(.*)$'
 while IFS= read -r line; do
 	[[ $line != --report* ]] || refuse "args cannot have --report; the report output is the report's path"

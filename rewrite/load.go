@@ -30,7 +30,9 @@ type LoadOptions struct {
 	Fuzz    int       // see [Diff.WithFuzz]
 	Exclude []string  // see [Diff.Excludes]
 	JIT     []string  // see [Diff.WithJIT]
-	Dir     string    // the base of a relative source; by default the working directory
+	// KeepBinaries, Exclude and JIT also apply to every "sync" rule; see [SyncOptions].
+	KeepBinaries bool
+	Dir          string // the base of a relative source; by default the working directory
 }
 
 // Load returns the set that source names:

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,6 +39,9 @@ type (
 		Replace  *replaceYAML `yaml:"replace"`
 		Add      *addYAML     `yaml:"add"`
 		Delete   string       `yaml:"delete"`
+
+		Sync         string `yaml:"sync"`
+		KeepBinaries bool   `yaml:"keep-binaries"`
 	}
 	replaceYAML struct {
 		strictyaml.Position
@@ -141,20 +146,25 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 	if d, ok := rule.Action.(*Diff); ok {
 		rule.Reason = cmp.Or(rule.Reason, d.diff.Subject())
 	}
+	if r.Has("sync") {
+		rule.OnRevision = Replace
+	}
 	return rule, err
 }
 
 func (l *loader) buildAction(r ruleYAML, dir string) (Action, error) {
-	action, err := r.OneOf("diff", "replace", "add", "delete")
+	action, err := r.OneOf("diff", "replace", "add", "delete", "sync")
 	if err != nil {
 		return nil, err
 	}
-	for _, key := range []string{"fuzz", "exclude", "jit"} {
-		if r.Has(key) && action != "diff" {
-			return nil, r.Errorf(key, `%q goes only with "diff"`, key)
+	for _, option := range [][]string{{"fuzz", "diff"}, {"exclude", "diff", "sync"}, {"jit", "diff", "sync"}, {"keep-binaries", "sync"}} {
+		if key, actions := option[0], option[1:]; r.Has(key) && !slices.Contains(actions, action) {
+			return nil, r.Errorf(key, `%q goes only with "%s"`, key, strings.Join(actions, `" or "`))
 		}
 	}
 	switch action {
+	case "sync":
+		return l.buildSync(r, dir)
 	case "diff":
 		return l.buildDiff(r, dir)
 	case "replace":
@@ -213,13 +223,6 @@ func buildAdd(r ruleYAML, dir string) (Action, error) {
 		return nil, err
 	}
 	add := addFile{content: y.Content, overwrite: y.Overwrite}
-	if source == "from" {
-		data, err := readUserFile(resolve(dir, y.From), MaxFileSize)
-		if err != nil {
-			return nil, y.Errorf("from", "%w", err)
-		}
-		add.content = string(data)
-	}
 	if y.Has("mode") {
 		mode, err := strconv.ParseUint(strings.TrimPrefix(y.Mode, "0o"), 8, 9)
 		if err != nil || mode < 0o100 {
@@ -227,8 +230,23 @@ func buildAdd(r ruleYAML, dir string) (Action, error) {
 		}
 		add.mode = fs.FileMode(mode)
 	}
-	add.file, err = r.targetPath(y.Position, "file", y.File)
-	return add, err
+	if add.file, err = r.targetPath(y.Position, "file", y.File); err != nil || source == "content" {
+		return add, err
+	}
+	from := resolve(dir, y.From)
+	if info, err := os.Stat(from); err == nil && info.IsDir() && y.From != "" {
+		entries, err := readDir(from, add.file, add.mode)
+		if err != nil {
+			return nil, y.Errorf("from", "%w", err)
+		}
+		return addDir{entries, add.overwrite}, nil
+	}
+	data, err := readUserFile(from, MaxFileSize)
+	if err != nil {
+		return nil, y.Errorf("from", "%w", err)
+	}
+	add.content = string(data)
+	return add, nil
 }
 
 // targetPath returns the path in the target's tree, which is the root directory

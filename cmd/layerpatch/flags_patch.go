@@ -22,18 +22,20 @@ import (
 type patchFlags struct {
 	sources, skip, exclude, jit, platforms []string
 	fuzz                                   int
+	sync                                   syncFlags
 }
 
 func (f *patchFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.sources, "patch", "p", nil, "apply `SET`: torch, a diff, - for one on stdin, a directory of diffs or a YAML patch set; repeatable (default torch)")
 	flags.StringSliceVar(&f.skip, "skip", nil, "turn off `RULE`; repeatable")
-	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave the files that match `GLOB` out of diffs; repeatable")
+	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave the files that match `GLOB` out of diffs and checkouts; repeatable")
 	flags.StringArrayVar(&f.jit, "jit", nil, "patch the installed kernel sources that match `GLOB`, since they are compiled at run time; repeatable")
 	flags.IntVar(&f.fuzz, "fuzz", 0, "let a hunk match without `N` of its outer context lines")
+	f.sync.register(cmd)
 	f.registerPlatform(cmd)
-	complete(cmd, "skip", func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-		sets, _ := f.sets(strings.NewReader("")) // what does not load offers nothing
+	complete(cmd, "skip", func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		sets, _ := f.sets(cmd.Context(), strings.NewReader("")) // what does not load offers nothing
 		for _, set := range sets {
 			for _, rule := range set.Rules {
 				names = append(names, rule.Name)
@@ -48,7 +50,7 @@ func (f *patchFlags) registerPlatform(cmd *cobra.Command) {
 	complete(cmd, "platform", cobra.FixedCompletions([]string{"linux/amd64", "linux/arm64", "all"}, cobra.ShellCompDirectiveNoFileComp))
 }
 
-func (f *patchFlags) sets(stdin io.Reader) ([]*rewrite.Set, error) {
+func (f *patchFlags) sets(ctx context.Context, stdin io.Reader) ([]*rewrite.Set, error) {
 	if f.fuzz < 0 {
 		return nil, usagef("--fuzz is a number of lines, not %d", f.fuzz)
 	}
@@ -57,12 +59,15 @@ func (f *patchFlags) sets(stdin io.Reader) ([]*rewrite.Set, error) {
 			return nil, usagef("--exclude %q is not a valid pattern", glob)
 		}
 	}
-	if len(f.sources) == 0 {
+	if len(f.sources)+len(f.sync.dirs) == 0 {
 		return []*rewrite.Set{rewrite.Torch()}, nil
 	}
-	var sets []*rewrite.Set
+	sets, err := f.sync.sets(ctx, f.exclude, f.jit)
+	if err != nil {
+		return nil, err
+	}
 	for _, source := range f.sources {
-		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude, JIT: f.jit})
+		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude, JIT: f.jit, KeepBinaries: f.sync.keepBinaries})
 		if err != nil {
 			return nil, usageError{err}
 		}
@@ -98,7 +103,7 @@ func (a *app) options(ctx context.Context) (patch.Options, error) {
 		opts.Created = time.Unix(seconds, 0)
 	}
 	// A diff may come from a pipe, and nothing interrupts a read of one.
-	opts.Sets, err = interruptible.Call(ctx, func() ([]*rewrite.Set, error) { return a.patches.sets(a.stdin) })
+	opts.Sets, err = interruptible.Call(ctx, func() ([]*rewrite.Set, error) { return a.patches.sets(ctx, a.stdin) })
 	return opts, err
 }
 
