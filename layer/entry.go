@@ -114,6 +114,13 @@ func SameFile(a, b fs.FileInfo) bool {
 	return xOK && yOK && !x.IsDir() && x.fsys.originOf(x.node) == y.fsys.originOf(y.node)
 }
 
+// AtHand reports whether a file can be read without another pass over its layer.
+// It is true for whatever is no FileInfo of an [FS].
+func AtHand(file fs.FileInfo) bool {
+	i, ok := file.(info)
+	return !ok || i.kept != notKept || i.size <= headSize
+}
+
 func (i info) Name() string               { return i.base }
 func (i info) Size() int64                { return i.size }
 func (i info) ModTime() time.Time         { return time.Unix(i.sec, int64(i.nsec)) }

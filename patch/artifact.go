@@ -35,9 +35,26 @@ func errNeither(artifact Artifact) error {
 	return fmt.Errorf("%w: %s is neither an image nor an index", ErrMissing, mediaType)
 }
 
-// Files opens an image's file system, unpatched. Of an index it takes the
-// chosen platform: linux/amd64 if several are, and otherwise the first.
+// Files opens the file system, unpatched, of the image that [Patcher.Choose] takes.
 func (p *Patcher) Files(ctx context.Context, artifact Artifact) (*layer.FS, error) {
+	c, err := p.choose(ctx, artifact)
+	if err != nil {
+		return nil, err
+	}
+	return p.open(ctx, c.source, c.manifest.Layers)
+}
+
+// Choose returns an image as it is, and of an index the chosen platform:
+// linux/amd64 if several are, and otherwise the first.
+func (p *Patcher) Choose(ctx context.Context, artifact Artifact) (v1.Image, error) {
+	c, err := p.choose(ctx, artifact)
+	if err != nil {
+		return nil, err
+	}
+	return c.source, nil
+}
+
+func (p *Patcher) choose(ctx context.Context, artifact Artifact) (*candidate, error) {
 	var candidates []*candidate
 	var report Report
 	switch artifact := artifact.(type) {
@@ -66,5 +83,5 @@ func (p *Patcher) Files(ctx context.Context, artifact Artifact) (*layer.FS, erro
 		return nil, err
 	}
 	usual := slices.IndexFunc(candidates, func(c *candidate) bool { return strings.HasPrefix(c.report.Platform, "linux/amd64") })
-	return p.open(ctx, candidates[max(usual, 0)])
+	return candidates[max(usual, 0)], nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/internal/record"
 	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/rewrite"
 )
 
 // Image returns img with the rules applied.
@@ -119,7 +120,7 @@ func (p *Patcher) patchAll(ctx context.Context, candidates []*candidate) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for i, c := range batch {
 			group.Go(func() (err error) {
-				if open[i], err = p.open(ctx, c); err == nil {
+				if open[i], err = p.open(ctx, c.source, p.layersToRead(c)); err == nil {
 					err = p.patchImage(ctx, c, open[i])
 				}
 				if err != nil && len(candidates) > 1 {
@@ -144,15 +145,27 @@ func (p *Patcher) patchAll(ctx context.Context, candidates []*candidate) error {
 // maxReadLayers is the depth at which containerd and Podman give up.
 const maxReadLayers = 500
 
-func (p *Patcher) open(ctx context.Context, c *candidate) (*layer.FS, error) {
-	if len(c.manifest.Layers) > maxReadLayers {
+// layersToRead returns none if every rule changes only the config.
+func (p *Patcher) layersToRead(c *candidate) []v1.Descriptor {
+	needsFiles := func(rule rewrite.Rule) bool {
+		_, needsNone := rule.Action.(interface{ NeedsNoFiles() })
+		return !needsNone || rule.Package != "" || rule.OnRevision == rewrite.Replace
+	}
+	if p.opts.Revert != nil || p.opts.Replace || p.opts.Inventory || slices.ContainsFunc(p.rules, needsFiles) {
+		return c.manifest.Layers
+	}
+	return nil
+}
+
+func (p *Patcher) open(ctx context.Context, img v1.Image, layers []v1.Descriptor) (*layer.FS, error) {
+	if len(layers) > maxReadLayers {
 		return nil, fmt.Errorf("%w of %d layers in an image", layer.ErrLimit, maxReadLayers)
 	}
 	// By the manifest, since Layers goes by the config in some implementations.
-	blobs := make([]layer.Blob, len(c.manifest.Layers))
-	for i, desc := range c.manifest.Layers {
+	blobs := make([]layer.Blob, len(layers))
+	for i, desc := range layers {
 		var err error
-		if blobs[i], err = c.source.LayerByDigest(desc.Digest); err != nil {
+		if blobs[i], err = img.LayerByDigest(desc.Digest); err != nil {
 			return nil, err
 		}
 	}

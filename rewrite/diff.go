@@ -3,6 +3,7 @@ package rewrite
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/layerpatch/layerpatch/internal/action"
@@ -76,3 +77,19 @@ type File = action.File
 // [ParseDiff], "git apply" and "patch -p1" accept, or "" if there is none.
 // The path has no leading slash.
 func FormatDiff(path string, before, after *File) string { return unidiff.Format(path, before, after) }
+
+// Reverse returns the set that backs s out: its diffs and replacements, last first, each named NAME-reversed.
+// Its errors match [ErrInvalid].
+func (s *Set) Reverse() (*Set, error) {
+	reversed := &Set{Name: s.Name}
+	for _, rule := range slices.Backward(s.Rules) {
+		switch forward := rule.Action.(type) {
+		case *Diff, replaceText:
+			rule.Name, rule.Action = rule.Name+"-reversed", forward.(Reversible).Reverse()
+		default:
+			return nil, invalidError{fmt.Errorf("rule %s cannot be reversed, since it does not say what was there before; to take a patch off, use revert", rule.Name)}
+		}
+		reversed.Rules = append(reversed.Rules, rule)
+	}
+	return reversed, nil
+}

@@ -83,6 +83,8 @@ func TestLoadRefuses(t *testing.T) {
 
 // Each of these differs from the others in something that affects edits.
 var validRules = []string{
+	"diff: a.diff, reverse: true", "config: {env: {A: 1}}", "config: {env: {A: ''}}", "config: {unset-env: [A]}", "config: {labels: {A: 1}}",
+	"config: {entrypoint: []}", "config: {cmd: []}", "config: {cmd: [a, b]}", "config: {user: 1000}", "config: {workdir: /app}",
 	"diff: a.diff", "diff: b.diff", "diff: a.diff, fuzz: 1", "diff: a.diff, exclude: ['*.cu']",
 	"diff: a.diff, package: p, reason: why, link: where", "diff: a.diff, package: q", "diff: a.diff, package: p, versions: 2.10",
 	"replace: {file: /f, old: a, new: b}", "replace: {file: /f, old: a, new: b, count: 2}", "replace: {file: /f, old: a, new: c}",
@@ -129,6 +131,7 @@ func TestSchemaAndLoaderAcceptTheSame(t *testing.T) {
 		"reason: none", "diff: a.diff, delete: /f", "diff: a.diff, fuzz: -1", "diff: a.diff, fuz: 1", "delete: /f, fuzz: 1",
 		"delete: f", "delete: /f, package: p", "delete: /a/../f", "delete: /f, versions: '1'", "delete: f, package: p>=2",
 		"replace: {file: /f, old: a, new: ''}", "replace: {file: /f, old: a, new: b, count: 0}", "replace: {file: f, old: a, new: b}",
+		"config: {}", "config: {env: [A=1]}", "config: {env: {A=B: 1}}", "config: {workdir: app}", "config: {labels: {layerpatch.patches: x}}", "delete: /f, reverse: true",
 		"add: {file: /f}", "add: {file: /f, content: a, from: a.diff}", "add: {file: /f, content: a, mode: rwx}",
 	} {
 		cases[setWith(rule)] = false
@@ -151,6 +154,7 @@ func TestSchemaAndLoaderHaveTheSameKeys(t *testing.T) {
 		root:                           reflect.TypeFor[setYAML](),
 		rule:                           reflect.TypeFor[ruleYAML](),
 		rule.Properties["replace"].Ref: reflect.TypeFor[replaceYAML](),
+		rule.Properties["config"].Ref:  reflect.TypeFor[configYAML](),
 		rule.Properties["add"].Ref:     reflect.TypeFor[addYAML](),
 	} {
 		want, got := map[string]bool{}, map[string]bool{}

@@ -36,6 +36,8 @@ type (
 		Fuzz     int          `yaml:"fuzz"`
 		Exclude  []string     `yaml:"exclude"`
 		JIT      []string     `yaml:"jit"`
+		Reverse  bool         `yaml:"reverse"`
+		Config   *configYAML  `yaml:"config"`
 		Replace  *replaceYAML `yaml:"replace"`
 		Add      *addYAML     `yaml:"add"`
 		Delete   string       `yaml:"delete"`
@@ -153,11 +155,11 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 }
 
 func (l *loader) buildAction(r ruleYAML, dir string) (Action, error) {
-	action, err := r.OneOf("diff", "replace", "add", "delete", "sync")
+	action, err := r.OneOf("diff", "replace", "add", "delete", "sync", "config")
 	if err != nil {
 		return nil, err
 	}
-	for _, option := range [][]string{{"fuzz", "diff"}, {"exclude", "diff", "sync"}, {"jit", "diff", "sync"}, {"keep-binaries", "sync"}} {
+	for _, option := range [][]string{{"fuzz", "diff"}, {"reverse", "diff"}, {"exclude", "diff", "sync"}, {"jit", "diff", "sync"}, {"keep-binaries", "sync"}} {
 		if key, actions := option[0], option[1:]; r.Has(key) && !slices.Contains(actions, action) {
 			return nil, r.Errorf(key, `%q goes only with "%s"`, key, strings.Join(actions, `" or "`))
 		}
@@ -169,6 +171,8 @@ func (l *loader) buildAction(r ruleYAML, dir string) (Action, error) {
 		return l.buildDiff(r, dir)
 	case "replace":
 		return buildReplace(r)
+	case "config":
+		return buildConfig(r)
 	case "add":
 		return buildAdd(r, dir)
 	}
@@ -195,6 +199,9 @@ func (l *loader) buildDiff(r ruleYAML, dir string) (Action, error) {
 	}
 	if d, err = d.WithJIT(r.JIT...); err != nil {
 		return nil, r.Errorf("jit", "%w", err)
+	}
+	if r.Reverse {
+		return d.Reverse(), nil
 	}
 	return d, nil
 }

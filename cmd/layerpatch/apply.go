@@ -24,6 +24,9 @@ func (a *app) applyCommand() *cobra.Command {
   # An upstream diff instead; add -p torch for both
   layerpatch apply -p fix.diff registry.example/app:1 registry.example/app:1b
 
+  # A new revision of that diff, in place of the old
+  layerpatch apply --replace -p fix.diff registry.example/app:1b registry.example/app:1c
+
   # See the change, and write nothing
   layerpatch apply --dry-run registry.example/app:1
 
@@ -38,23 +41,34 @@ top. DST's tag moves last, and only if every rule could be applied. The result's
 name@digest is all that goes to stdout. A dir:PATH takes no DST.`,
 		Args: argCount(1, 2),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
-			src, dst := args[0], strings.Join(args[1:], "")
-			switch {
-			case isDir(src) && dst != "":
-				return usagef("a dir: is patched in place, and takes no DST")
-			case dryRun:
-				return a.dryRun(cmd.Context(), src)
-			case !isDir(src) && dst == "":
-				return usagef("apply needs a DST; to replace the tag name it twice, or to only look use --dry-run")
+			if dryRun && (len(args) == 1 || !isDir(args[0])) {
+				return a.dryRun(cmd.Context(), args[0])
 			}
-			return a.apply(cmd.Context(), src, dst)
+			src, dst, err := sourceAndDestination(cmd, args)
+			if err != nil {
+				return err
+			}
+			return a.apply(cmd.Context(), src, dst, func(*patch.Options) {})
 		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "print the change as a unified diff, and write nothing")
+	cmd.Flags().BoolVar(&a.patches.replace, "replace", false, "put each rule in the place of an earlier one of its name")
 	a.patches.register(cmd)
 	a.output.registerPush(cmd)
 	a.registry.register(cmd, true)
 	return cmd
+}
+
+func sourceAndDestination(cmd *cobra.Command, args []string) (src, dst string, err error) {
+	switch src, dst = args[0], strings.Join(args[1:], ""); {
+	case isDir(src) && dst != "":
+		err = usagef("a dir: is patched in place, and takes no DST")
+	case !isDir(src) && dst == "" && cmd.Flags().Lookup("dry-run") != nil:
+		err = usagef("%s needs a DST; to replace the tag name it twice, or to only look use --dry-run", cmd.Name())
+	case !isDir(src) && dst == "":
+		err = usagef("%s needs a DST; to replace the tag name it twice", cmd.Name())
+	}
+	return src, dst, err
 }
 
 func (a *app) dryRun(ctx context.Context, src string) error {
@@ -66,8 +80,11 @@ func (a *app) dryRun(ctx context.Context, src string) error {
 	return a.print(a.report.Diff())
 }
 
-func (a *app) apply(ctx context.Context, src, dst string) error {
-	patcher, err := a.patcher(ctx, func(opts *patch.Options) { opts.DropOthers = holdsOnePlatform(dst) })
+func (a *app) apply(ctx context.Context, src, dst string, adjust func(*patch.Options)) error {
+	patcher, err := a.patcher(ctx, func(opts *patch.Options) {
+		opts.DropOthers = holdsOnePlatform(dst)
+		adjust(opts)
+	})
 	if err != nil {
 		return err
 	}

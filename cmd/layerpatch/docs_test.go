@@ -20,17 +20,32 @@ const (
 torch venv/lib/python3.12/site-packages
 image $REG/ml/app:1 root
 image $REG/pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime root
+image $REG/ml/app:2 app2
+image $REG/ml/app:3 app3
 `
 	docsFiles = `-- root/opt/venv/lib/python3.12/site-packages/serve-1.0.dist-info/METADATA --
 Version: 1.0
 -- root/opt/venv/lib/python3.12/site-packages/serve/config.py --
 PORT = 80
 RETRIES = 1
+-- app2/opt/venv/lib/python3.13/site-packages/serve-1.1.dist-info/METADATA --
+Version: 1.1
+-- app2/opt/venv/lib/python3.13/site-packages/serve/config.py --
+PORT = 80
+RETRIES = 1
+-- app3/opt/venv/lib/python3.13/site-packages/serve-1.2.dist-info/METADATA --
+Version: 1.2
+-- app3/opt/venv/lib/python3.13/site-packages/serve-1.2.dist-info/RECORD --
+serve/config.py,sha256=YZaRki7TJNzYsRswPoJ9SaLfVseivOM9QOB0M41k3aM,22
+-- app3/opt/venv/lib/python3.13/site-packages/serve/config.py --
+PORT = 80
+RETRIES = 5
 `
 )
 
 var (
 	fencedBlock = regexp.MustCompile("(?ms)^```(\\w+)\n(.*?)^```$")
+	columnGap   = regexp.MustCompile(`  +`)
 	namedFile   = regexp.MustCompile(`\A# (\S+\.\w+)\n`)
 	// Every registry that the docs name becomes the test's own.
 	toTestRegistry = strings.NewReplacer("registry.example", "$REG", "docker.io", "$REG")
@@ -69,6 +84,7 @@ func scriptOf(page string) string {
 		for _, step := range strings.Split("\n"+strings.ReplaceAll(block[2], "\\\n", ""), "\n$ ")[1:] {
 			command, output, _ := strings.Cut(step, "\n")
 			pattern := strings.NewReplacer(`registry\.example`, `\S+`, "…", `\S*`, "\n", `\n`).Replace(regexp.QuoteMeta(strings.TrimSuffix(output, "\n")))
+			pattern = columnGap.ReplaceAllString(pattern, "  +") // the test's registry has a name of another length
 			fmt.Fprintf(&steps, "exec sh -c %s\nstdout %s\n", quote(toTestRegistry.Replace(command)), quote(`\A`+pattern+`\n?\z`))
 		}
 	}

@@ -30,7 +30,7 @@ func (a *app) editCommand() *cobra.Command {
   layerpatch edit --save fix.diff oci:app:1 oci:app:1b /app/serve.py
   layerpatch apply -p fix.diff oci:app:2 oci:app:2b
 
-  layerpatch edit dir:/opt/venv lib/python3.12/site-packages/vllm/config.py`,
+  layerpatch edit dir:/opt/venv vllm/config.py`,
 		Long: `Opens the files in $VISUAL or $EDITOR. The diff is saved before anything is
 pushed, so an edit is never lost. A dir:PATH takes no DST.`,
 		Args: argCount(2, math.MaxInt),
@@ -72,19 +72,20 @@ func (a *app) edit(ctx context.Context, src, dst string, typed []string, save st
 		return err
 	}
 	defer s.close()
-	fsys, top, release, err := s.files(ctx, viewer)
+	v, err := s.view(ctx, viewer)
 	if err != nil {
 		return err
 	}
-	defer release() //nolint:errcheck // it was only read
 	names := make([]string, len(typed))
 	for i, name := range typed {
-		names[i] = pathIn(top, name)
+		if names[i], err = v.find(ctx, name); err != nil {
+			return err
+		}
 	}
 
 	a.console.Settle()
 	// The editor gets stderr for its screen, since stdout is for the digest.
-	saved, err := editor.Session{FS: fsys, Top: top, Stdin: a.stdin, Screen: a.stderr, Save: save}.Run(names)
+	saved, err := editor.Session{FS: v.FS, Top: v.Top, Stdin: a.stdin, Screen: a.stderr, Save: save}.Run(names)
 	if saved != "" {
 		a.console.Log.Info().Str("file", saved).Msg("saved the diff")
 	}
@@ -94,7 +95,7 @@ func (a *app) edit(ctx context.Context, src, dst string, typed []string, save st
 	case saved == "":
 		return fmt.Errorf("%w: no file was changed", patch.ErrMissing)
 	}
-	if err := s.applyEdit(ctx, opts, top, saved); err != nil {
+	if err := s.applyEdit(ctx, opts, v.Top, saved); err != nil {
 		return fmt.Errorf("%w\nyour edit is safe in %s: give it to 'layerpatch apply -p'", err, saved)
 	}
 	return nil

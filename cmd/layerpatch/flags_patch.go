@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,6 +24,9 @@ type patchFlags struct {
 	sources, skip, exclude, jit, platforms []string
 	fuzz                                   int
 	sync                                   syncFlags
+	replace, reverse                       bool
+	config                                 configFlags
+	isDefault                              bool // no flag names a rule, so the torch set applies
 }
 
 func (f *patchFlags) register(cmd *cobra.Command) {
@@ -33,6 +37,8 @@ func (f *patchFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.jit, "jit", nil, "patch the installed kernel sources that match `GLOB`, since they are compiled at run time; repeatable")
 	flags.IntVar(&f.fuzz, "fuzz", 0, "let a hunk match without `N` of its outer context lines")
 	f.sync.register(cmd)
+	flags.BoolVar(&f.reverse, "reverse", false, "back the diffs of -p out, last first")
+	f.config.register(cmd)
 	f.registerPlatform(cmd)
 	complete(cmd, "skip", func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		sets, _ := f.sets(cmd.Context(), strings.NewReader("")) // what does not load offers nothing
@@ -59,19 +65,37 @@ func (f *patchFlags) sets(ctx context.Context, stdin io.Reader) ([]*rewrite.Set,
 			return nil, usagef("--exclude %q is not a valid pattern", glob)
 		}
 	}
-	if len(f.sources)+len(f.sync.dirs) == 0 {
-		return []*rewrite.Set{rewrite.Torch()}, nil
-	}
-	sets, err := f.sync.sets(ctx, f.exclude, f.jit)
-	if err != nil {
-		return nil, err
-	}
+	var sets []*rewrite.Set
 	for _, source := range f.sources {
 		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude, JIT: f.jit, KeepBinaries: f.sync.keepBinaries})
+		if err == nil && f.reverse {
+			set, err = set.Reverse()
+		}
 		if err != nil {
 			return nil, usageError{err}
 		}
 		sets = append(sets, set)
+	}
+	if f.reverse {
+		if slices.Reverse(sets); len(sets) == 0 {
+			return nil, usagef("--reverse needs a diff to back out: name one with -p")
+		}
+	}
+	synced, err := f.sync.sets(ctx, f.exclude, f.jit)
+	if err != nil {
+		return nil, err
+	}
+	sets = append(synced, sets...)
+	// The config comes first, since PYTHONPATH and PATH decide where the other rules go.
+	config, err := f.config.set()
+	if err != nil {
+		return nil, err
+	}
+	if config != nil {
+		sets = slices.Insert(sets, 0, config)
+	}
+	if f.isDefault = len(sets) == 0; f.isDefault {
+		sets = []*rewrite.Set{rewrite.Torch()}
 	}
 	return sets, nil
 }
@@ -82,7 +106,7 @@ func (a *app) options(ctx context.Context) (patch.Options, error) {
 	if err != nil {
 		return patch.Options{}, err
 	}
-	opts := patch.Options{Skip: a.patches.skip, Scanner: layer.NewScanner(cache, a.registry.jobs)}
+	opts := patch.Options{Skip: a.patches.skip, Replace: a.patches.replace, Scanner: layer.NewScanner(cache, a.registry.jobs)}
 	for _, text := range a.patches.platforms {
 		if text == "all" {
 			opts.Platforms = nil

@@ -16,6 +16,8 @@ type registryFlags struct {
 	common    store.Options
 	src, dest account
 	jobs      int
+
+	from, to *store.Client // once they are made
 }
 
 // An account is who we are on one side.
@@ -41,6 +43,14 @@ func (f *registryFlags) register(cmd *cobra.Command, writes bool) {
 
 // clients returns the clients for the source and the destination, which are one if the accounts are.
 func (a *app) clients() (src, dest *store.Client, err error) {
+	f := &a.registry
+	if f.from == nil {
+		f.from, f.to, err = a.connect()
+	}
+	return f.from, f.to, err
+}
+
+func (a *app) connect() (src, dest *store.Client, err error) {
 	f := &a.registry
 	if f.jobs < 0 || f.common.StallTimeout < 0 {
 		return nil, nil, usagef("--jobs and --stall-timeout cannot be negative")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -34,9 +35,15 @@ func (a *app) inspectCommand() *cobra.Command {
 			}
 			var sections []string
 			for _, image := range a.report.Images {
+				// Nobody asked for the torch rules, so an image without torch does not miss them.
+				if a.patches.isDefault && len(image.Missing) > 0 {
+					if image.Missing = nil; image.Status == patch.Carried {
+						image.Status, image.Reason = patch.Unchanged, ""
+					}
+				}
 				sections = append(sections, a.describe(image)...)
 			}
-			return a.print(strings.Join(slices.DeleteFunc(sections, func(s string) bool { return s == "" }), "\n"))
+			return a.print(paragraphs(sections...))
 		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the JSON report, as --report - does")
@@ -68,9 +75,52 @@ func (a *app) describe(image *patch.ImageReport) []string {
 		}
 		sections = append(sections, console.Line(title)+")\n"+a.console.Table([]string{"PACKAGE", "VERSION", "EDITABLE AT"}, rows))
 	}
-	var earlier [][]string
-	for _, record := range image.Earlier {
-		earlier = append(earlier, []string{strings.Join(record.Rules, ", "), record.Source})
+	sections = append(sections, a.outcomeTable(a.outcomeRows("", []*patch.ImageReport{image})))
+	recorded := map[string]bool{}
+	for _, p := range image.Patches {
+		sections, recorded[p.Rule] = append(sections, a.describePatch(p)), true
 	}
-	return append(sections, a.outcomeTable([]*patch.ImageReport{image}), a.console.Table([]string{"EARLIER PATCH", "APPLIED TO"}, earlier))
+	var earlier [][]string
+	for _, run := range image.Earlier {
+		note := ""
+		if slices.ContainsFunc(run.Rules, func(rule string) bool { return !recorded[rule] }) {
+			note = "the image has no record of its files"
+		}
+		earlier = append(earlier, []string{strings.Join(run.Rules, ", "), run.Source, note})
+	}
+	return append(sections, a.console.Table([]string{"EARLIER PATCH", "APPLIED TO", "NOTE"}, earlier))
+}
+
+// describePatch shows an earlier patch, and whether its files are as it left them.
+func (a *app) describePatch(p patch.Patch) string {
+	const filesShown = 20
+	title := "Patch " + p.Rule
+	if where := strings.TrimSpace(p.Package + " in " + p.Location); p.Location != "" {
+		title += ", " + where
+	}
+	text := console.Line(title) + "\n"
+	lines := []string{p.Reason, p.Link}
+	for _, key := range slices.Sorted(maps.Keys(p.Options)) {
+		lines = append(lines, "Applied with "+key+" "+p.Options[key])
+	}
+	for _, line := range lines {
+		if line != "" {
+			text += a.console.Wrap("  ", console.Line(strings.Join(strings.Fields(line), " ")))
+		}
+	}
+	var rows [][]string
+	hidden := 0
+	for _, f := range p.Files {
+		state := map[patch.FileState]string{patch.Intact: "intact", patch.Altered: "changed since", patch.Repatched: "patched again by " + f.By}[f.State]
+		if f.State == patch.Intact && len(rows) >= filesShown && !a.log.verbose {
+			hidden++
+			continue
+		}
+		rows = append(rows, []string{f.Action, state, strings.TrimPrefix(f.Path, strings.TrimSuffix(p.Location, "/")+"/")})
+	}
+	text += a.console.List([]string{"CHANGE", "STATE", "FILE"}, rows)
+	if hidden > 0 {
+		text += fmt.Sprintf("and %d more that are intact; -v lists them\n", hidden)
+	}
+	return text
 }

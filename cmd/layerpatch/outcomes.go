@@ -20,11 +20,15 @@ func (a *app) logOutcomes() {
 		if len(a.report.Images) > 1 {
 			log = log.With().Str("platform", cmp.Or(image.Platform, image.Digest)).Logger()
 		}
-		logImage(log, image, len(a.report.Images) > 1)
+		a.logImage(log, image)
 	}
 }
 
-func logImage(log zerolog.Logger, image *patch.ImageReport, inIndex bool) {
+func (a *app) logImage(log zerolog.Logger, image *patch.ImageReport) {
+	inIndex := len(a.report.Images) > 1
+	for _, rule := range image.TakenOff {
+		log.Info().Str("rule", rule).Msg("taken off")
+	}
 	for _, o := range image.Outcomes {
 		event := log.Info().Str("rule", o.Rule).Str("location", o.Location)
 		for key, value := range map[string]string{"package": o.Package, "version": o.Version, "note": note(o)} {
@@ -32,10 +36,13 @@ func logImage(log zerolog.Logger, image *patch.ImageReport, inIndex bool) {
 				event.Str(key, value)
 			}
 		}
-		event.Msg(string(o.Outcome))
+		event.Msg(a.word(o.Outcome))
 		if len(o.Skipped) > 0 {
 			log.Info().Str("rule", o.Rule).Str("files", strings.Join(o.Skipped, " ")).Msg("skipped")
 		}
+	}
+	for _, other := range image.LeftAlone {
+		log.Info().Str("location", other.Path).Str("reason", other.Reason).Msg("left alone")
 	}
 	for _, change := range image.Changes {
 		log.Debug().Str("path", change.Path).Str("kind", change.Kind).Msg(change.Action)
@@ -60,36 +67,48 @@ func note(o patch.Outcome) string {
 	switch {
 	case o.Upstream:
 		return "no longer needed: upstream has the fix"
-	case o.Outcome == rewrite.NotAffected:
+	case o.Outcome == rewrite.NotAffected, o.Outcome == rewrite.Applied:
 		return o.Detail
 	}
 	return ""
 }
 
-// outcomeTable shows what a dry run found in some images. There "applied" means "would be".
-func (a *app) outcomeTable(images []*patch.ImageReport) string {
-	var rows [][]string
+// word is an outcome as tables and logs say it. In a command that only looks, nothing is applied.
+func (a *app) word(outcome rewrite.Outcome) string {
+	if outcome == rewrite.Applied && a.report.DryRun {
+		return "needed"
+	}
+	return string(outcome)
+}
+
+func (a *app) outcomeTable(rows [][]string) string {
+	return a.console.Table([]string{"IMAGE", "PLATFORM", "RULE", "OUTCOME", "PACKAGE", "LOCATION", "NOTE"}, rows)
+}
+
+// outcomeRows returns what a dry run found in the images of one source, which is named only if there are several.
+func (a *app) outcomeRows(source string, images []*patch.ImageReport) (rows [][]string) {
 	for _, image := range images {
 		platform := ""
 		if len(images) > 1 {
 			platform = cmp.Or(image.Platform, "-")
 		}
+		add := func(cells ...string) { rows = append(rows, append([]string{source, platform}, cells...)) }
 		for _, o := range image.Outcomes {
-			outcome, remark := string(o.Outcome), note(o)
-			if o.Outcome == rewrite.Applied {
-				remark = "unpatched: apply would change it"
-			}
+			remark := note(o)
 			if len(o.Skipped) > 0 {
 				remark = strings.TrimPrefix(remark+"; skipped "+english.Plural(len(o.Skipped), "file", ""), "; ")
 			}
-			rows = append(rows, []string{platform, o.Rule, outcome, strings.TrimSpace(o.Package + " " + o.Version), o.Location, remark})
+			add(o.Rule, a.word(o.Outcome), strings.TrimSpace(o.Package+" "+o.Version), o.Location, remark)
 		}
 		for _, missing := range image.Missing {
-			rows = append(rows, []string{platform, missing.Rule, "-", "", "", missing.Detail})
+			add(missing.Rule, "-", "", "", missing.Detail)
+		}
+		for _, other := range image.LeftAlone {
+			add("-", "left alone", "", other.Path, other.Reason)
 		}
 		if len(image.Outcomes)+len(image.Missing) == 0 && image.Reason != "" {
-			rows = append(rows, []string{platform, "-", string(image.Status), "", "", image.Reason})
+			add("-", string(image.Status), "", "", image.Reason)
 		}
 	}
-	return a.console.Table([]string{"PLATFORM", "RULE", "OUTCOME", "PACKAGE", "LOCATION", "NOTE"}, rows)
+	return rows
 }

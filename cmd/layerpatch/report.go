@@ -5,6 +5,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/layerpatch/layerpatch/internal/compare"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/store"
 )
@@ -22,11 +23,20 @@ type report struct {
 	Source      image `json:"source,omitzero"`
 	Destination image `json:"destination,omitzero"`
 	patch.Report
-	Tags []tagReport `json:"tags,omitzero"`
+	// Sources are those of a command that takes several, and Differences what diff found between its two.
+	Sources     []sourceReport  `json:"sources,omitzero"`
+	Differences *compare.Result `json:"differences,omitzero"`
+	Tags        []tagReport     `json:"tags,omitzero"`
 	// LeftBehind names the source's signatures and other attachments, which do not hold for the result.
 	LeftBehind []string `json:"leftBehind,omitempty"`
 	BytesRead  int64    `json:"bytesRead"`
 	Seconds    float64  `json:"seconds"`
+}
+
+type sourceReport struct {
+	Source image  `json:"source"`
+	Error  string `json:"error,omitempty"`
+	*patch.Report
 }
 
 type image struct {

@@ -3,12 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/layerpatch/layerpatch/internal/console"
 	"github.com/layerpatch/layerpatch/internal/suggest"
 )
 
@@ -36,7 +34,10 @@ Exit codes: 0 done, 1 check found something unpatched, 2 wrong usage,
 	root.SetFlagErrorFunc(explainFlagError)
 	a.log.register(root)
 	a.cache.register(root)
-	root.AddCommand(a.applyCommand(), a.checkCommand(), a.inspectCommand(), a.catCommand(), a.editCommand(), a.mirrorCommand(), a.cacheCommand(), a.versionCommand())
+	root.AddCommand(
+		a.applyCommand(), a.revertCommand(), a.checkCommand(), a.inspectCommand(), a.diffCommand(), a.lsCommand(), a.catCommand(),
+		a.editCommand(), a.mirrorCommand(), a.cacheCommand(), a.versionCommand(),
+	)
 	return root
 }
 
@@ -49,7 +50,7 @@ func (a *app) action(work func(cmd *cobra.Command, args []string) error) func(*c
 		if err := a.output.check(); err != nil {
 			return err
 		}
-		a.report.Command = cmd.Name()
+		a.report.Command, a.patches.config.flags = cmd.Name(), cmd.Flags()
 		cmd.SetContext(a.console.Log.WithContext(cmd.Context()))
 		return work(cmd, args)
 	}
@@ -71,44 +72,9 @@ func wrongArguments(cmd *cobra.Command) error {
 
 func explainFlagError(cmd *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() == "" {
-		var names []string
-		cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
-		if near := suggest.Nearest(unknown.GetSpecifiedName(), names); near != "" {
+		if near := suggest.Nearest(unknown.GetSpecifiedName(), flagNames(cmd.Flags())); near != "" {
 			return fmt.Errorf("%w; did you mean --%s?", err, near)
 		}
 	}
 	return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
-}
-
-// help leads with examples, which is what most readers came for.
-func help(cmd *cobra.Command, _ []string) {
-	out := cmd.OutOrStdout()
-	section := func(title, body string) {
-		if body != "" {
-			fmt.Fprintf(out, "\n%s%s\n", title, strings.TrimRight(body, "\n"))
-		}
-	}
-	fmt.Fprintln(out, cmd.Short)
-	section("Examples:\n", cmd.Example)
-	usage := cmd.UseLine()
-	if cmd.HasAvailableSubCommands() {
-		usage = cmd.CommandPath() + " COMMAND"
-	}
-	section("Usage:\n  ", usage)
-	section("", cmd.Long)
-	var commands strings.Builder
-	for _, sub := range cmd.Commands() {
-		if sub.IsAvailableCommand() {
-			fmt.Fprintf(&commands, "  %-12s%s\n", sub.Name(), sub.Short)
-		}
-	}
-	section("Commands:\n", commands.String())
-	section("Flags:\n", flagHelp(cmd.LocalFlags(), console.Width(out)))
-	section("Global flags:\n", flagHelp(cmd.InheritedFlags(), console.Width(out)))
-}
-
-// flagHelp lists flags, and switches without the values that nobody types.
-func flagHelp(flags *pflag.FlagSet, width int) string {
-	const values = "[=true|false]"
-	return strings.ReplaceAll(flags.FlagUsagesWrapped(width), values, strings.Repeat(" ", len(values)))
 }

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/layerpatch/layerpatch/internal/disk"
-	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/terminal"
+	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/store"
 )
@@ -22,6 +21,7 @@ type subject struct {
 	source   *store.Source
 	artifact patch.Artifact
 	dest     *store.Destination // nil if nothing is to be pushed
+	files    *layer.FS          // nil unless they have been viewed
 	toStdout bool
 	// keepsSignatures says that an unchanged image takes its signatures along, as it does into a registry.
 	keepsSignatures bool
@@ -105,28 +105,15 @@ func (a *app) parseRefs(src, dst string) (srcRef, dstRef store.Ref, err error) {
 }
 
 func (s *subject) close() {
+	if s.files != nil {
+		s.files.Close()
+	}
 	if s.dest != nil {
 		s.dest.Close()
 	}
 	if s.source != nil {
 		s.source.Close()
 	}
-}
-
-// files returns the file system, the directory in it that paths start from, and how to release it.
-func (s *subject) files(ctx context.Context, patcher *patch.Patcher) (fsys rootpath.FS, top string, release func() error, err error) {
-	if s.dir != "" {
-		dir, err := disk.Open(s.dir)
-		if err != nil {
-			return nil, "", nil, err
-		}
-		return dir, dir.Top, func() error { return nil }, nil
-	}
-	image, err := patcher.Files(ctx, s.artifact)
-	if err != nil {
-		return nil, "", nil, fmt.Errorf("%s: %w", s.app.report.Source.Name, err)
-	}
-	return image, ".", image.Close, nil
 }
 
 // patch runs the patcher, and puts what it found in the report. Of a directory it returns no artifact.
@@ -152,6 +139,10 @@ func (a *app) survey(ctx context.Context, src string, inventory bool) error {
 	if err != nil {
 		return err
 	}
+	return a.surveyWith(ctx, patcher, src)
+}
+
+func (a *app) surveyWith(ctx context.Context, patcher *patch.Patcher, src string) error {
 	s, err := a.open(ctx, src, "")
 	if err != nil {
 		return err
@@ -159,4 +150,36 @@ func (a *app) survey(ctx context.Context, src string, inventory bool) error {
 	defer s.close()
 	_, err = s.patch(ctx, patcher)
 	return err
+}
+
+// fork returns an app for each of several sources. Each has a report of its own, and they share their connections.
+func (a *app) fork(sources []string) ([]*app, error) {
+	var hosts []string
+	pipes := 0
+	for _, src := range slices.DeleteFunc(slices.Clone(sources), isDir) {
+		ref, _, err := a.parseRefs(src, "")
+		if err != nil {
+			return nil, err
+		}
+		if ref.Path == store.Pipe {
+			pipes++
+		}
+		if ref.Name != nil && !slices.Contains(hosts, ref.Name.Context().RegistryStr()) {
+			hosts = append(hosts, ref.Name.Context().RegistryStr())
+		}
+	}
+	if pipes > 1 {
+		return nil, usagef("only one image can come from stdin")
+	}
+	if _, _, err := a.clients(); err != nil {
+		return nil, err
+	}
+	if err := forOneHost(a.registry.src, "source", hosts); err != nil {
+		return nil, err
+	}
+	runs := make([]*app, len(sources))
+	for i := range runs {
+		runs[i] = new(*a)
+	}
+	return runs, nil
 }

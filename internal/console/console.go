@@ -86,7 +86,16 @@ func (c *Console) Error(err error) {
 		label = "\x1b[1;31m" + label + "\x1b[0m"
 	}
 	// The bar keeps a line from an image from passing as one of ours, or as a command to a CI runner.
-	fmt.Fprintln(c.stderr, label, strings.ReplaceAll(Text(strings.TrimRight(err.Error(), "\n")), "\n", "\n     | "))
+	const bar = "     | "
+	var lines []string
+	for line := range strings.SplitSeq(Text(strings.TrimRight(err.Error(), "\n")), "\n") {
+		if strings.HasPrefix(line, " ") { // code, laid out already
+			lines = append(lines, line)
+		} else {
+			lines = append(lines, wrap(line, Width(c.stderr)-len(bar))...)
+		}
+	}
+	fmt.Fprintln(c.stderr, label, strings.Join(lines, "\n"+bar))
 }
 
 // Output copies a result to standard output: exactly, unless that is a terminal.

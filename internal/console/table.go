@@ -8,20 +8,14 @@ import (
 	"unicode/utf8"
 )
 
-// Table lays out rows under a heading, for standard output. Columns that are
-// empty in every row are left out. If the terminal is too narrow for the table,
-// each row becomes a list.
-func (c *Console) Table(heading []string, rows [][]string) string {
-	var columns []int
-	for i := range heading {
-		if slices.ContainsFunc(rows, func(row []string) bool { return row[i] != "" }) {
-			columns = append(columns, i)
-		}
-	}
+// List lays out rows under a heading, one to a line however narrow the terminal is. It is
+// for rows that come by the hundred. Columns that are empty in every row are left out.
+func (c *Console) List(heading []string, rows [][]string) string {
+	columns := usedColumns(heading, rows)
 	if len(columns) == 0 {
 		return ""
 	}
-	table := align(func(w *tabwriter.Writer) {
+	return align(func(w *tabwriter.Writer) {
 		for _, row := range slices.Concat([][]string{heading}, rows) {
 			for _, i := range columns {
 				fmt.Fprintf(w, "%s\t", Line(row[i]))
@@ -29,6 +23,20 @@ func (c *Console) Table(heading []string, rows [][]string) string {
 			fmt.Fprintln(w)
 		}
 	})
+}
+
+func usedColumns(heading []string, rows [][]string) (columns []int) {
+	for i := range heading {
+		if slices.ContainsFunc(rows, func(row []string) bool { return row[i] != "" }) {
+			columns = append(columns, i)
+		}
+	}
+	return columns
+}
+
+// Table is [Console.List], but if the terminal is too narrow for it, each row becomes a paragraph.
+func (c *Console) Table(heading []string, rows [][]string) string {
+	table, columns := c.List(heading, rows), usedColumns(heading, rows)
 	limit := Width(c.stdout)
 	tooWide := func(line string) bool { return utf8.RuneCountInString(line) > limit }
 	if limit == 0 || !slices.ContainsFunc(strings.Split(table, "\n"), tooWide) {

@@ -4,6 +4,7 @@ import (
 	"io"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/text/runes"
 	"golang.org/x/text/transform"
@@ -32,3 +33,22 @@ func Text(s string) string { return runnerCommands.Replace(strings.Map(visible, 
 func Line(s string) string { return strings.NewReplacer("\n", "␊", "\t", "␉").Replace(Text(s)) }
 
 func textReader(r io.Reader) io.Reader { return transform.NewReader(r, runes.Map(visible)) }
+
+// Wrap indents a line for standard output, and breaks it between words where a terminal would cut one.
+func (c *Console) Wrap(indent, line string) string {
+	return indent + strings.Join(wrap(line, Width(c.stdout)-len(indent)), "\n"+indent) + "\n"
+}
+
+// wrap breaks a line at spaces into pieces of up to width characters. Without a width, it keeps the line whole.
+func wrap(line string, width int) (pieces []string) {
+	for width > 0 && utf8.RuneCountInString(line) > width {
+		cut := strings.LastIndexByte(string([]rune(line)[:width+1]), ' ')
+		if cut <= 0 { // a path or an address is never broken
+			if cut = strings.IndexByte(line[1:], ' ') + 1; cut == 0 {
+				break
+			}
+		}
+		pieces, line = append(pieces, line[:cut]), line[cut+1:]
+	}
+	return append(pieces, line)
+}

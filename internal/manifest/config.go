@@ -129,3 +129,30 @@ func (d *document) setVariable(s Setting) {
 		d.append(s.Key+"="+value, "config", "Env")
 	}
 }
+
+// Fields returns a raw config's platform and run-time settings, as JSON by their names: "architecture", "User", "Env.PATH".
+func Fields(raw []byte) map[string]string {
+	d, fields := newDocument(raw), map[string]string{}
+	set := func(name string, value any) {
+		if text := d.encode(value); !slices.Contains([]string{"null", `""`, "[]", "{}", "false"}, text) || strings.Contains(name, ".") {
+			fields[name] = text
+		}
+	}
+	for _, name := range []string{"os", "architecture", "variant"} {
+		set(name, d.get(name).Value())
+	}
+	for _, field := range members(d.get("config")) {
+		if field.key != "Env" && field.key != "Labels" {
+			set(field.key, field.value.Value())
+			continue
+		}
+		for _, m := range members(field.value) {
+			key, value := m.key, m.value.Str
+			if field.key == "Env" {
+				key, value, _ = strings.Cut(value, "=")
+			}
+			set(field.key+"."+key, value)
+		}
+	}
+	return fields
+}

@@ -68,6 +68,7 @@ func (pl *planner) commit(ctx context.Context, index, order int, a *answer) erro
 }
 
 func (pl *planner) commitSettings(r record.Record, settings []manifest.Setting) error {
+	r.Order = pl.ledger.NextOrder(false)
 	for _, s := range settings {
 		r.Settings = append(r.Settings, record.NewSetting(s, pl.Image.Runtime.Get(s)))
 	}

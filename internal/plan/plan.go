@@ -219,7 +219,7 @@ func (pl *planner) runRule(ctx context.Context, rule int) error {
 	if answers, err = pl.weigh(ctx, rule, answers, missing); err != nil {
 		return err
 	}
-	order := pl.ledger.NextOrder()
+	order := pl.ledger.NextOrder(true)
 	for _, a := range answers {
 		if a.Outcome == action.Applied {
 			if err := a.failOn(pl.commit(ctx, rule, order, a)); err != nil {

@@ -196,3 +196,17 @@ func (s *Survey) checkoutDirs(directURL []byte) []string {
 	}
 	return dirs
 }
+
+// Mapped returns the places to which the finders of editable installations map a path, such as "vllm/config.py".
+func (s *Survey) Mapped(name string) (places []string) {
+	for _, site := range s.sites {
+		for _, r := range site.elsewhere {
+			for _, m := range r.modules {
+				if m.holds(name) {
+					places = append(places, m.Path+name[len(m.Name):])
+				}
+			}
+		}
+	}
+	return places
+}

@@ -118,12 +118,15 @@ func (l *Ledger) Add(r *Record) {
 	}
 }
 
-// NextOrder returns the Order of the next rule.
-func (l *Ledger) NextOrder() int {
-	if len(l.Records) == 0 {
-		return 1
+// NextOrder returns the Order of the next record of files, or of settings.
+// The two are counted apart, so that changing the config takes no layer to be read.
+func (l *Ledger) NextOrder(ofFiles bool) int {
+	for _, r := range slices.Backward(l.Records) {
+		if (r.Path != "") == ofFiles {
+			return r.Order + 1
+		}
 	}
-	return l.Records[len(l.Records)-1].Order + 1
+	return 1
 }
 
 // WithFingerprint returns the records of one action, the oldest first.

@@ -29,7 +29,7 @@ const version = 1
 // A Record is what one rule did in one installation, or to the config.
 type Record struct {
 	Version int `json:"version"`
-	// Order counts the rules of an image, from 1.
+	// Order counts an image's rules from 1: those that changed files, or else those that changed the config.
 	Order       int               `json:"order"`
 	Rule        string            `json:"rule"`
 	Fingerprint string            `json:"fingerprint"`

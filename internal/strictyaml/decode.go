@@ -58,6 +58,8 @@ func (d *decoder) value(n *yaml.Node, out reflect.Value, what string, depth int)
 		return d.list(n, out, what, depth)
 	case isEmpty(n):
 		return d.errorf(n, "%s has no value", what)
+	case kind == reflect.Map:
+		return d.dictionary(n, out, what, depth)
 	case kind == reflect.Struct && !isText:
 		if n.Kind != yaml.MappingNode {
 			return d.errorf(n, "%s must be a mapping, with keys such as %q", what, fieldsOf(out.Type())[0].key)
@@ -153,6 +155,26 @@ func (d *decoder) mapping(n *yaml.Node, out reflect.Value, depth int) error {
 	}
 	if embedded := out.FieldByName("Position"); embedded.IsValid() && embedded.Type() == reflect.TypeFor[Position]() {
 		embedded.Set(reflect.ValueOf(pos))
+	}
+	return nil
+}
+
+// dictionary reads a mapping whose keys are the user's own, such as the names of variables.
+func (d *decoder) dictionary(n *yaml.Node, out reflect.Value, what string, depth int) error {
+	if n.Kind != yaml.MappingNode {
+		return d.errorf(n, "%s must be a mapping, such as {NAME: value}", what)
+	}
+	pairs, err := d.pairs(n, depth)
+	if err != nil {
+		return err
+	}
+	out.Set(reflect.MakeMap(out.Type()))
+	for _, p := range slices.Backward(pairs) { // a mapping's own keys win over merged ones
+		value := reflect.New(out.Type().Elem()).Elem()
+		if err := d.value(p.value, value, strconv.Quote(p.key.Value), depth+1); err != nil {
+			return err
+		}
+		out.SetMapIndex(reflect.ValueOf(p.key.Value), value)
 	}
 	return nil
 }

@@ -141,3 +141,8 @@ func quoteName(name string) string {
 	}
 	return `"` + quoted.String() + `"`
 }
+
+// Mention returns the line by which diff tells of a change that it cannot show. Kind is "Binary files" or "Symbolic links".
+func Mention(kind, path string) string {
+	return fmt.Sprintf("%s %s and %s differ\n", kind, quoteName("a/"+path), quoteName("b/"+path))
+}
