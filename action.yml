@@ -10,9 +10,13 @@ inputs:
   destination:
     description: For apply, the image to write
   patches:
-    description: For apply and check, the patch sets, one a line. Without these or sync, the default is torch
+    description: For apply and check, the patch sets, diffs, wheels, requirements files or scanner reports, one a line. Without these, sync, install or uninstall, the default is torch
   sync:
     description: For apply and check, the git checkouts whose sources the image is to have, one a line
+  install:
+    description: For apply and check, the Python packages to install or upgrade, one a line, such as urllib3==2.5.0
+  uninstall:
+    description: For apply and check, the Python packages to remove, one a line
   config:
     description: For mirror, the config file
   shard:
@@ -116,6 +120,8 @@ runs:
         INPUT_DESTINATION: ${{ inputs.destination }}
         INPUT_PATCHES: ${{ inputs.patches }}
         INPUT_SYNC: ${{ inputs.sync }}
+        INPUT_INSTALL: ${{ inputs.install }}
+        INPUT_UNINSTALL: ${{ inputs.uninstall }}
         INPUT_CONFIG: ${{ inputs.config }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_ARGS: ${{ inputs.args }}

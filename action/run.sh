@@ -8,21 +8,25 @@ work=$(mktemp -d "$RUNNER_TEMP/layerpatch.XXXXXX")
 report=$work/report.json
 
 command=$(lines "$INPUT_COMMAND") source=$(lines "$INPUT_SOURCE") destination=$(lines "$INPUT_DESTINATION")
-patches=$(lines "$INPUT_PATCHES") sync=$(lines "$INPUT_SYNC") config=$(lines "$INPUT_CONFIG") shard=$(lines "$INPUT_SHARD")
+patches=$(lines "$INPUT_PATCHES") config=$(lines "$INPUT_CONFIG") shard=$(lines "$INPUT_SHARD")
+sync=$(lines "$INPUT_SYNC") install=$(lines "$INPUT_INSTALL") uninstall=$(lines "$INPUT_UNINSTALL")
 case $command in
 apply) [[ $source && ! $config$shard ]] || refuse "apply needs source, and takes no config or shard" ;;
 check) [[ $source && ! $destination$config$shard ]] || refuse "check needs source, and takes no destination, config or shard" ;;
-mirror) [[ $config && ! $source$destination$patches$sync ]] || refuse "mirror needs config, which names the sources, destinations and patches" ;;
+mirror) [[ $config && ! $source$destination$patches$sync$install$uninstall ]] || refuse "mirror needs config, which names the sources, destinations and patches" ;;
 *) refuse "command is apply, check or mirror" ;;
 esac
 
 args=("$command" "--report=$report" ${shard:+"--shard=$shard"})
-while IFS= read -r line; do
-	args+=(${line:+"--patch=$line"})
-done <<<"$patches"
-while IFS= read -r line; do
-	args+=(${line:+"--sync=$line"})
-done <<<"$sync"
+add() {
+	while IFS= read -r line; do
+		args+=(${line:+"$1=$line"})
+	done <<<"$2"
+}
+add --patch "$patches"
+add --sync "$sync"
+add --install "$install"
+add --uninstall "$uninstall"
 flag_and_value='^(-[-[:alnum:]]+)[[:space:]]+(.*)$'
 while IFS= read -r line; do
 	[[ $line != --report* ]] || refuse "args cannot have --report; the report output is the report's path"

@@ -32,7 +32,9 @@ type LoadOptions struct {
 	JIT     []string  // see [Diff.WithJIT]
 	// KeepBinaries, Exclude and JIT also apply to every "sync" rule; see [SyncOptions].
 	KeepBinaries bool
-	Dir          string // the base of a relative source; by default the working directory
+	// Packages apply to every rule that installs or uninstalls, unless its own keys say otherwise.
+	Packages PackageOptions
+	Dir      string // the base of a relative source; by default the working directory
 }
 
 // Load returns the set that source names:
@@ -41,6 +43,7 @@ type LoadOptions struct {
 //   - "-", a diff on opts.Stdin, whose rule is named "stdin";
 //   - a patch set, if the name ends in .yaml or .yml;
 //   - a directory, with a rule for each *.diff and *.patch in it, in name order;
+//   - a wheel, a requirements or lock file, or a scanner's report; see [NamesPackages];
 //   - or else a diff, whose rule is named after the file.
 //
 // Its errors match [ErrInvalid].
@@ -108,6 +111,9 @@ func (l *loader) load(source, dir string) (*Set, error) {
 		return set, err
 	}
 	name := resolve(dir, source)
+	if NamesPackages(name) {
+		return l.packageSet(source, dir)
+	}
 	info, err := os.Stat(name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

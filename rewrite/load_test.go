@@ -90,6 +90,7 @@ var validRules = []string{
 	"replace: {file: /f, old: a, new: b}", "replace: {file: /f, old: a, new: b, count: 2}", "replace: {file: /f, old: a, new: c}",
 	"add: {file: /f, content: ''}", "add: {file: /f, from: a.diff}", "add: {file: /f, content: '', mode: 0755}",
 	"add: {file: /f, content: '', overwrite: true}", "delete: /f", "delete: f, package: p",
+	"install: [a==1]", "install: [a==2]", "install: [a==1], no-deps: true", "install: [a==1], python: /opt/venv", "install: [a==1], uninstall: [b]", "uninstall: [a]",
 }
 
 func loadText(t *testing.T, text string) (*Set, error) {
@@ -132,6 +133,7 @@ func TestSchemaAndLoaderAcceptTheSame(t *testing.T) {
 		"delete: f", "delete: /f, package: p", "delete: /a/../f", "delete: /f, versions: '1'", "delete: f, package: p>=2",
 		"replace: {file: /f, old: a, new: ''}", "replace: {file: /f, old: a, new: b, count: 0}", "replace: {file: f, old: a, new: b}",
 		"config: {}", "config: {env: [A=1]}", "config: {env: {A=B: 1}}", "config: {workdir: app}", "config: {labels: {layerpatch.patches: x}}", "delete: /f, reverse: true",
+		"install: []", "install: a", "install: [a], package: a", "install: [a], diff: a.diff", "uninstall: [a==1]", "uninstall: [a], python: python3", "delete: /f, no-deps: true",
 		"add: {file: /f}", "add: {file: /f, content: a, from: a.diff}", "add: {file: /f, content: a, mode: rwx}",
 	} {
 		cases[setWith(rule)] = false

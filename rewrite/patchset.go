@@ -42,8 +42,12 @@ type (
 		Add      *addYAML     `yaml:"add"`
 		Delete   string       `yaml:"delete"`
 
-		Sync         string `yaml:"sync"`
-		KeepBinaries bool   `yaml:"keep-binaries"`
+		Sync         string   `yaml:"sync"`
+		KeepBinaries bool     `yaml:"keep-binaries"`
+		Install      []string `yaml:"install"`
+		Uninstall    []string `yaml:"uninstall"`
+		Python       string   `yaml:"python"`
+		NoDeps       bool     `yaml:"no-deps"`
 	}
 	replaceYAML struct {
 		strictyaml.Position
@@ -145,6 +149,9 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 		Versions: versions,
 	}
 	rule.Action, err = l.buildAction(r, dir)
+	if r.Has(r.packagesKey()) {
+		rule.OnRevision = Stack
+	}
 	if d, ok := rule.Action.(*Diff); ok {
 		rule.Reason = cmp.Or(rule.Reason, d.diff.Subject())
 	}
@@ -155,11 +162,14 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 }
 
 func (l *loader) buildAction(r ruleYAML, dir string) (Action, error) {
-	action, err := r.OneOf("diff", "replace", "add", "delete", "sync", "config")
+	action, err := r.OneOf("diff", "replace", "add", "delete", "sync", "config", r.packagesKey())
 	if err != nil {
 		return nil, err
 	}
-	for _, option := range [][]string{{"fuzz", "diff"}, {"reverse", "diff"}, {"exclude", "diff", "sync"}, {"jit", "diff", "sync"}, {"keep-binaries", "sync"}} {
+	for _, option := range [][]string{
+		{"fuzz", "diff"}, {"reverse", "diff"}, {"exclude", "diff", "sync"}, {"jit", "diff", "sync"}, {"keep-binaries", "sync"},
+		{"python", "install", "uninstall"}, {"no-deps", "install", "uninstall"},
+	} {
 		if key, actions := option[0], option[1:]; r.Has(key) && !slices.Contains(actions, action) {
 			return nil, r.Errorf(key, `%q goes only with "%s"`, key, strings.Join(actions, `" or "`))
 		}
@@ -169,6 +179,8 @@ func (l *loader) buildAction(r ruleYAML, dir string) (Action, error) {
 		return l.buildSync(r, dir)
 	case "diff":
 		return l.buildDiff(r, dir)
+	case r.packagesKey():
+		return l.buildPackages(r, dir)
 	case "replace":
 		return buildReplace(r)
 	case "config":

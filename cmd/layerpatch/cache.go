@@ -5,16 +5,19 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+
+	"github.com/layerpatch/layerpatch/internal/pyindex"
 )
 
 func (a *app) cacheCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "cache",
-		Short: "Show or prune the cache of layer scans",
+		Short: "Show or prune the cache of layer scans and wheels",
 		Example: `  layerpatch cache info
   layerpatch cache prune --keep 1GB`,
 		Long: `The cache holds each scanned layer's file list and text files, so that a known
-layer is never read again. It is safe to delete at any time.`,
+layer is never read again, and the wheels that were downloaded. Each of the two
+stays under the limit. It is safe to delete at any time.`,
 		Args:                       cobra.ArbitraryArgs,
 		SuggestionsMinimumDistance: 2,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -46,8 +49,12 @@ func (a *app) cacheInfoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(fmt.Sprintf("directory  %s\nlayers     %d\nsize       %s\nlimit      %s\n",
-				cache.Dir, usage.Scans, humanize.IBytes(uint64(usage.Size)), humanize.IBytes(uint64(cache.MaxSize))))
+			wheels, err := pyindex.Cache{Dir: cache.Dir}.Usage()
+			if err != nil {
+				return err
+			}
+			return a.print(fmt.Sprintf("directory  %s\nlayers     %d\nsize       %s\nlimit      %s\nwheels     %d, %s\n",
+				cache.Dir, usage.Scans, humanize.IBytes(uint64(usage.Size)), humanize.IBytes(uint64(cache.MaxSize)), wheels.Wheels, humanize.IBytes(uint64(wheels.Size))))
 		}),
 	}
 }
@@ -73,9 +80,13 @@ func (a *app) cachePruneCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(fmt.Sprintf("removed %d layers, %s\n", removed.Scans, humanize.IBytes(uint64(removed.Size))))
+			wheels, err := pyindex.Cache{Dir: cache.Dir}.Prune(size)
+			if err != nil {
+				return err
+			}
+			return a.print(fmt.Sprintf("removed %d layers, %d wheels, %s\n", removed.Scans, wheels.Wheels, humanize.IBytes(uint64(removed.Size+wheels.Size))))
 		}),
 	}
-	cmd.Flags().StringVar(&keep, "keep", "0", "keep up to `SIZE` of the scans that were used last")
+	cmd.Flags().StringVar(&keep, "keep", "0", "keep up to `SIZE` of the scans, and of the wheels, that were used last")
 	return cmd
 }

@@ -27,11 +27,12 @@ type patchFlags struct {
 	replace, reverse                       bool
 	config                                 configFlags
 	isDefault                              bool // no flag names a rule, so the torch set applies
+	packages                               packageFlags
 }
 
 func (f *patchFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.sources, "patch", "p", nil, "apply `SET`: torch, a diff, - for one on stdin, a directory of diffs or a YAML patch set; repeatable (default torch)")
+	flags.StringArrayVarP(&f.sources, "patch", "p", nil, "apply `SET`: torch, a diff, - for one on stdin, a directory of diffs, a YAML patch set, a wheel, a requirements or lock file, or a scanner's report; repeatable (default torch)")
 	flags.StringSliceVar(&f.skip, "skip", nil, "turn off `RULE`; repeatable")
 	flags.StringArrayVar(&f.exclude, "exclude", nil, "leave the files that match `GLOB` out of diffs and checkouts; repeatable")
 	flags.StringArrayVar(&f.jit, "jit", nil, "patch the installed kernel sources that match `GLOB`, since they are compiled at run time; repeatable")
@@ -39,6 +40,7 @@ func (f *patchFlags) register(cmd *cobra.Command) {
 	f.sync.register(cmd)
 	flags.BoolVar(&f.reverse, "reverse", false, "back the diffs of -p out, last first")
 	f.config.register(cmd)
+	f.packages.register(cmd)
 	f.registerPlatform(cmd)
 	complete(cmd, "skip", func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 		sets, _ := f.sets(cmd.Context(), strings.NewReader("")) // what does not load offers nothing
@@ -65,9 +67,17 @@ func (f *patchFlags) sets(ctx context.Context, stdin io.Reader) ([]*rewrite.Set,
 			return nil, usagef("--exclude %q is not a valid pattern", glob)
 		}
 	}
+	packages, at, sources, err := f.packages.gather(f.sources)
+	if err != nil {
+		return nil, usageError{err}
+	} else if packages != nil && f.reverse {
+		return nil, usagef("--reverse backs out only diffs; to take packages off again, use layerpatch revert")
+	}
 	var sets []*rewrite.Set
-	for _, source := range f.sources {
-		set, err := rewrite.Load(source, rewrite.LoadOptions{Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude, JIT: f.jit, KeepBinaries: f.sync.keepBinaries})
+	for _, source := range sources {
+		set, err := rewrite.Load(source, rewrite.LoadOptions{
+			Stdin: stdin, Fuzz: f.fuzz, Exclude: f.exclude, JIT: f.jit, KeepBinaries: f.sync.keepBinaries, Packages: f.packages.PackageOptions,
+		})
 		if err == nil && f.reverse {
 			set, err = set.Reverse()
 		}
@@ -86,6 +96,12 @@ func (f *patchFlags) sets(ctx context.Context, stdin io.Reader) ([]*rewrite.Set,
 		return nil, err
 	}
 	sets = append(synced, sets...)
+	if at > 0 { // otherwise the packages come before the checkouts too
+		at += len(synced)
+	}
+	if packages != nil {
+		sets = slices.Insert(sets, at, packages)
+	}
 	// The config comes first, since PYTHONPATH and PATH decide where the other rules go.
 	config, err := f.config.set()
 	if err != nil {
@@ -125,6 +141,9 @@ func (a *app) options(ctx context.Context) (patch.Options, error) {
 			return opts, usagef("SOURCE_DATE_EPOCH is a number of seconds since 1970, not %q", text)
 		}
 		opts.Created = time.Unix(seconds, 0)
+	}
+	if err := a.connectIndex(); err != nil {
+		return opts, err
 	}
 	// A diff may come from a pipe, and nothing interrupts a read of one.
 	opts.Sets, err = interruptible.Call(ctx, func() ([]*rewrite.Set, error) { return a.patches.sets(ctx, a.stdin) })

@@ -56,6 +56,7 @@ mirror did not write is left alone. docs/mirroring.md lists every key.`,
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "list the tags that have work left; read no layer and write nothing")
 	flags.StringVar(&shard, "shard", "", "do part `I/N` of the work, where I counts from 0; with N alone, I is $"+mirror.IndexVariable)
 	flags.Bool("keep-going", true, "go on after a tag has failed")
+	a.patches.packages.registerIndex(cmd)
 	a.output.registerReport(cmd)
 	a.registry.register(cmd, true)
 	flags.Lookup("jobs").Usage = "work on up to `N` images, and N layers, at once (default 4 to 8)"
@@ -63,7 +64,10 @@ mirror did not write is left alone. docs/mirroring.md lists every key.`,
 }
 
 func (a *app) mirror(ctx context.Context, path string, opts mirror.Options) error {
-	config, err := mirror.Load(path)
+	if err := a.connectIndex(); err != nil {
+		return err
+	}
+	config, err := mirror.Load(path, a.patches.packages.Index)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func note(o patch.Outcome) string {
 	switch {
 	case o.Upstream:
 		return "no longer needed: upstream has the fix"
-	case o.Outcome == rewrite.NotAffected, o.Outcome == rewrite.Applied:
+	case o.Outcome == rewrite.NotAffected:
 		return o.Detail
 	}
 	return ""

@@ -30,6 +30,8 @@ func TestMain(m *testing.M) {
 // registries, $REG and $REG2, and these commands besides testscript's own:
 //
 //	torch DIR                 install the stand-in for torch into a site
+//	python ROOT PREFIX        install the stand-in for Python 3.12
+//	wheel FILE FIELD...       write a wheel; those in "index" are at $PIP_INDEX_URL
 //	image REF DIR...          push an image with a layer for each directory
 //	index REF PLATFORM=DIR... push an index of one-layer images
 //	digest VAR REF            set a variable to a tag's digest, or to "none"
@@ -46,11 +48,13 @@ func scriptParams(dir string) testscript.Params {
 			for _, variable := range []string{"REG", "REG2"} {
 				env.Setenv(variable, startRegistry(env.Defer))
 			}
+			startIndex(env)
 			env.Setenv("LAYERPATCH_CACHE_DIR", filepath.Join(env.WorkDir, ".cache"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"torch": scriptTorch, "image": scriptImage, "index": scriptIndex, "digest": scriptDigest, "exits": scriptExits,
+			"python": scriptPython, "wheel": scriptWheel,
 		},
 	}
 }

@@ -129,6 +129,9 @@ func (s *subject) patch(ctx context.Context, patcher *patch.Patcher) (result pat
 	} else if err != nil {
 		err = fmt.Errorf("%s: %w", s.app.report.Source.Name, err)
 	}
+	if err == nil {
+		err = s.app.patches.packages.writeLock()
+	}
 	return result, err
 }
 

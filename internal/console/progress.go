@@ -32,23 +32,28 @@ func (c *Console) BytesRead() int64 { return c.progress.read.Load() }
 
 // Watch shows the progress of reading a layer from offset on.
 func (c *Console) Watch(desc v1.Descriptor, offset int64, r io.ReadCloser) io.ReadCloser {
+	return c.WatchFile(desc.Digest.Hex[:min(12, len(desc.Digest.Hex))], desc.Size-offset, r)
+}
+
+// WatchFile shows the progress of a download, of which size bytes are to come.
+func (c *Console) WatchFile(name string, size int64, r io.ReadCloser) io.ReadCloser {
 	c.progress.nextLog.CompareAndSwap(0, time.Now().Add(logInterval).UnixNano())
 	w := &watched{ReadCloser: r, console: c}
-	if c.live && c.opts.Level <= zerolog.InfoLevel && desc.Size >= minBarSize {
-		w.bar = c.addBar(desc, offset)
+	if c.live && c.opts.Level <= zerolog.InfoLevel && size >= minBarSize {
+		w.bar = c.addBar(name, size)
 	}
 	return w
 }
 
-func (c *Console) addBar(desc v1.Descriptor, offset int64) *mpb.Bar {
+func (c *Console) addBar(name string, size int64) *mpb.Bar {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.progress.bars == nil {
 		c.progress.screen = cupwriter.New(c.stderr, false)
 		c.progress.bars = mpb.New(mpb.WithConsoleWriter(c.progress.screen), mpb.WithWidth(40))
 	}
-	return c.progress.bars.New(desc.Size-offset, mpb.BarStyle(), mpb.BarRemoveOnComplete(),
-		mpb.PrependDecorators(decor.Name(desc.Digest.Hex[:min(12, len(desc.Digest.Hex))])),
+	return c.progress.bars.New(size, mpb.BarStyle(), mpb.BarRemoveOnComplete(),
+		mpb.PrependDecorators(decor.Name(name)),
 		mpb.AppendDecorators(
 			decor.Counters(decor.SizeB1000(0), "% .1f / % .1f", decor.WCSyncWidth),
 			decor.AverageSpeed(decor.SizeB1000(0), "% .0f", decor.WCSyncSpace),
@@ -84,7 +89,7 @@ func (w *watched) Read(p []byte) (int, error) {
 		w.bar.IncrBy(n)
 	} else if due, now := c.progress.nextLog.Load(), time.Now(); !c.live && now.UnixNano() > due &&
 		c.progress.nextLog.CompareAndSwap(due, now.Add(logInterval).UnixNano()) {
-		c.Log.Info().Str("read", humanize.Bytes(uint64(total))).Msg("reading layers")
+		c.Log.Info().Str("read", humanize.Bytes(uint64(total))).Msg("reading")
 	}
 	return n, err
 }

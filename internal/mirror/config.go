@@ -55,15 +55,16 @@ type (
 )
 
 // Load reads a config and the patch sets that it names, which are relative to it.
-func Load(path string) (*Config, error) {
-	config, err := load(path)
+// Their wheels come from index, which may be nil.
+func Load(path string, index *rewrite.Index) (*Config, error) {
+	config, err := load(path, index)
 	if err != nil {
 		return nil, configError{err}
 	}
 	return config, nil
 }
 
-func load(path string) (*Config, error) {
+func load(path string, index *rewrite.Index) (*Config, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -79,7 +80,7 @@ func load(path string) (*Config, error) {
 	}
 	loaded := map[string]*rewrite.Set{}
 	for _, e := range entries {
-		if err := e.loadPatches(filepath.Dir(path), loaded); err != nil {
+		if err := e.loadPatches(rewrite.LoadOptions{Dir: filepath.Dir(path), Packages: rewrite.PackageOptions{Index: index}}, loaded); err != nil {
 			return nil, err
 		}
 	}
@@ -131,7 +132,7 @@ func (e *entry) validate() error {
 
 func (e *entry) inPlace() bool { return e.From.Name() == e.To.Name() }
 
-func (e *entry) loadPatches(dir string, loaded map[string]*rewrite.Set) (err error) {
+func (e *entry) loadPatches(opts rewrite.LoadOptions, loaded map[string]*rewrite.Set) (err error) {
 	if len(e.Patches) == 0 {
 		e.Patches = []string{"torch"}
 	}
@@ -143,7 +144,7 @@ func (e *entry) loadPatches(dir string, loaded map[string]*rewrite.Set) (err err
 	}
 	for _, source := range e.Patches {
 		if loaded[source] == nil {
-			if loaded[source], err = rewrite.Load(source, rewrite.LoadOptions{Dir: dir}); err != nil {
+			if loaded[source], err = rewrite.Load(source, opts); err != nil {
 				return e.Errorf("patches", "%w", err)
 			}
 		}

@@ -29,7 +29,7 @@ func loadText(t *testing.T, text string) (*Config, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "m.yaml")
 	must(t, os.WriteFile(path, []byte(text), 0o644))
-	return Load(path)
+	return Load(path, nil)
 }
 
 // mistakes maps a config to its error. The schema sees them all, but for those that it is marked as blind to.

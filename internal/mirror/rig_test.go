@@ -149,7 +149,7 @@ func (r *rig) write(name, text string) string {
 func (r *rig) try(ctx context.Context, opts Options, entries ...string) ([]*Tag, error) {
 	r.Helper()
 	text := "version: 1\nmirrors:\n- " + strings.Join(entries, "\n- ")
-	config, err := Load(r.write("mirror.yaml", strings.NewReplacer("SRC", r.src.host, "DST", r.dst.host).Replace(text)))
+	config, err := Load(r.write("mirror.yaml", strings.NewReplacer("SRC", r.src.host, "DST", r.dst.host).Replace(text)), nil)
 	must(r.T, err)
 	opts.Source, err = store.New(store.Options{Access: store.Access{AuthFile: r.write("auth.json", "{}")}})
 	must(r.T, err)

@@ -40,7 +40,8 @@ type position struct {
 // New returns base with no changes yet.
 func New(base rootpath.FS) *FS { return &FS{base: base, root: &node{mode: fs.ModeDir}} }
 
-var errNotDir = errors.New("not a directory")
+// ErrNotDir means that a file is where a directory is needed.
+var ErrNotDir = errors.New("not a directory")
 
 // Apply makes a change, and returns its path with the links in its directory resolved.
 func (f *FS) Apply(c change.Change) (string, error) {
@@ -113,7 +114,7 @@ func (f *FS) makeDir(dir string) (*node, error) {
 	n := at.node
 	if n == nil || !n.mode.IsDir() {
 		if info, err := f.lstat(at); err == nil && !info.IsDir() {
-			return nil, &fs.PathError{Op: "write", Path: "/" + dir, Err: errNotDir}
+			return nil, &fs.PathError{Op: "write", Path: "/" + dir, Err: ErrNotDir}
 		}
 		parent, err := f.makeDir(path.Dir(dir))
 		if err != nil {

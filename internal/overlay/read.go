@@ -159,7 +159,7 @@ func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 	if info, err := f.lstat(at); err != nil {
 		return nil, err
 	} else if !info.IsDir() {
-		return nil, &fs.PathError{Op: "readdir", Path: name, Err: errNotDir}
+		return nil, &fs.PathError{Op: "readdir", Path: name, Err: ErrNotDir}
 	}
 	var entries []fs.DirEntry
 	if !at.hidden {

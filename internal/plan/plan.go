@@ -39,7 +39,7 @@ func (s Subject) Survey(ctx context.Context) (*python.Survey, error) {
 		r := image.Runtime
 		config = python.Config{
 			OS: image.OS, Architecture: image.Architecture, Variant: image.Variant,
-			Env: r.Env, Entrypoint: r.Entrypoint, Cmd: r.Cmd, WorkingDir: rootpath.Absolute(rootpath.Clean(r.WorkingDir)),
+			Env: r.Env, Entrypoint: r.Entrypoint, Cmd: r.Cmd, User: r.User, WorkingDir: rootpath.Absolute(rootpath.Clean(r.WorkingDir)),
 		}
 	}
 	return python.Find(ctx, s.FS, s.Top, config)

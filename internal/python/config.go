@@ -16,6 +16,7 @@ import (
 type Config struct {
 	OS, Architecture, Variant string
 	Env, Entrypoint, Cmd      []string
+	User                      string
 	// WorkingDir is "/" for an image that names none.
 	WorkingDir string
 }

@@ -147,6 +147,15 @@ func (s *Survey) sortedSites() []*site {
 // Sites returns the directories that Python imports from, sorted.
 func (s *Survey) Sites() []string { return slices.Sorted(maps.Keys(s.sites)) }
 
+// AddedBy returns the sites that the start-up files of one of [Survey.Sites] put on Python's path.
+func (s *Survey) AddedBy(dir string) (dirs []string) {
+	redirects := s.sites[dir].elsewhere
+	for _, file := range slices.Sorted(maps.Keys(redirects)) {
+		dirs = append(dirs, redirects[file].dirs...)
+	}
+	return dirs
+}
+
 // SiteOf returns the nearest site above a path.
 func (s *Survey) SiteOf(name string) (string, bool) {
 	for name != "." {
