@@ -132,3 +132,14 @@ func (i info) Sys() any                   { return i.header(i.base) }
 func (i info) Mode() fs.FileMode {
 	return (&tar.Header{Typeflag: i.kind, Mode: i.attrs.mode}).FileInfo().Mode()
 }
+
+// A slab allocates values many at a time, for those that there are millions of.
+type slab[T any] []T
+
+func (s *slab[T]) new(value T) *T {
+	if len(*s) == cap(*s) {
+		*s = make([]T, 0, min(2*cap(*s)+8, 1024))
+	}
+	*s = append(*s, value)
+	return &(*s)[len(*s)-1]
+}

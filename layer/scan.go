@@ -57,7 +57,7 @@ func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *sp
 func (p *pass) readEntries(s *stream) error {
 	tr := &tarReader{stream: s}
 	skipped := &entry{kept: notKept}
-	var slab []entry
+	var entries slab[entry]
 	for {
 		header, err := tr.next()
 		if errors.Is(err, io.EOF) {
@@ -79,11 +79,7 @@ func (p *pass) readEntries(s *stream) error {
 			p.entries = append(p.entries, skipped) // the first pass has its header
 			continue
 		}
-		if len(slab) == cap(slab) {
-			slab = make([]entry, 0, min(2*cap(slab)+8, 1024))
-		}
-		slab = append(slab, e)
-		p.entries = append(p.entries, &slab[len(slab)-1])
+		p.entries = append(p.entries, entries.new(e))
 	}
 }
 

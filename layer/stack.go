@@ -100,6 +100,7 @@ type unpacker struct {
 	implied     *entry
 	whiteout    *node // stands for every whiteout in the tree
 	whiteouts   []slot
+	nodes       slab[node]
 
 	// Tars list a directory's files together, so the last parent is remembered.
 	lastDir    string
@@ -139,7 +140,7 @@ func (u *unpacker) unpack(e *entry, index int32) error {
 		old.entry = e
 		return nil
 	}
-	n := &node{entry: e, layer: u.layer, index: index, touched: u.layer}
+	n := u.nodes.new(node{entry: e, layer: u.layer, index: index, touched: u.layer})
 	if e.kind == tar.TypeLink {
 		target, err := lookup(u.root, e.inline, false)
 		if err != nil || target == u.whiteout {

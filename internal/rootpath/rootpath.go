@@ -37,8 +37,7 @@ func Prefetch(fsys fs.FS, names ...string) error {
 // Clean turns any spelling of a path from the root into the one that io/fs uses.
 func Clean(name string) string {
 	// Most names are clean but for their ends, and a layer may have a million.
-	if inner := strings.TrimSuffix(strings.TrimPrefix(name, "./"), "/"); inner != "" && inner[0] != '.' && inner[0] != '/' &&
-		inner[len(inner)-1] != '/' && !strings.Contains(inner, "//") && !strings.Contains(inner, "/.") {
+	if inner := strings.TrimSuffix(strings.TrimPrefix(name, "./"), "/"); isPlain(inner) {
 		return inner
 	}
 	if !strings.HasPrefix(name, "/") {
@@ -52,7 +51,13 @@ func Clean(name string) string {
 
 // Valid is fs.ValidPath without its demand for UTF-8, which Linux does not make.
 func Valid(name string) bool {
-	return fs.ValidPath(strings.ToValidUTF8(name, "_"))
+	return isPlain(name) || fs.ValidPath(strings.ToValidUTF8(name, "_"))
+}
+
+// isPlain is a quick test that most valid names pass: no element is empty or starts with a dot.
+func isPlain(name string) bool {
+	return name != "" && name[0] != '.' && name[0] != '/' && name[len(name)-1] != '/' &&
+		!strings.Contains(name, "//") && !strings.Contains(name, "/.")
 }
 
 // Join returns where target points when it is written in the directory dir.
