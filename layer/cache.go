@@ -143,12 +143,12 @@ func (c Cache) load(id identity) (*scan, error) {
 	return s, nil
 }
 
-// A draft is a spool that can become a cache entry.
+// A draft is a spool that can become a cache entry, if its file is in the cache.
 type draft struct {
 	*spool
-	root *os.Root // nil if it cannot
+	root *os.Root // the directory of the file, or nil once the file has no name
 	name string
-	err  error // why it cannot
+	err  error // why the file is not in the cache
 }
 
 // draft never fails: without the cache it spools to a temporary file that has
@@ -189,7 +189,7 @@ func (d *draft) publish(s *scan) error {
 // abandon takes the draft's name away, unless it was published. The spool stays readable.
 func (d *draft) abandon() {
 	if d.root != nil {
-		_ = d.root.Remove(d.name) // what is left is pruned later
+		_ = d.root.Remove(d.name) // if that fails, Prune removes the draft later
 		d.root.Close()
 		d.root = nil
 	}

@@ -25,7 +25,7 @@ type source struct {
 	mu       sync.Mutex
 	again    []*scan // later passes, for content that the shared scan lacks
 	damaged  bool    // the shared scan's spool cannot be trusted
-	repaired bool    // a later pass has taken its place
+	repaired bool    // a later pass has replaced the damaged scan in the cache
 }
 
 // content is one file of a layer.
@@ -62,7 +62,7 @@ func (c content) find() (*scan, error) {
 	if s := c.holder(c.index); s != nil {
 		return s, nil
 	}
-	// Whoever needs one text file that a full spool had no room for often needs its like next.
+	// If the first scan had no room for a.py, b.py is probably needed next. So the pass keeps all text with that ending.
 	name := c.shared.scan.entries[c.index].name
 	return c.readAgain(selection{map[int]bool{c.index: true}, cmp.Or(path.Ext(name), path.Base(name))})
 }

@@ -8,6 +8,9 @@
 //	a/.wh..wh..opq hides all that lower layers put in a, wherever it stands in the tar
 //	a/c → a/b      a hard link: what a/b is at this moment, whatever becomes of a/b
 //
+// Each layer is unpacked by itself and laid over the others, as in overlayfs. So
+// a/b makes a directory a, even where a lower layer has a symbolic link a.
+//
 // A [Scanner] streams each layer once. It keeps every header, and the content
 // of text files, and believes none of it until the blob's digest is verified.
 // A scan depends on the digest alone, so a [Cache] can keep it for later runs,

@@ -90,7 +90,7 @@ func (d *download) fill(body io.Reader, hasher hash.Hash, id identity, c *challe
 		hasher.Write(chunk[:n])
 		c.observe(chunk[:n], total-int64(n))
 		if err != nil {
-			// The last chunk waits for the verdict, so that a small blob with a
+			// The last chunk is held back until the digest is checked, so that a small blob with a
 			// wrong digest is reported as that, and not as bad gzip.
 			if err := id.verify(total, hasher); err != nil {
 				return readError{err}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"runtime"
 	"testing"
 
@@ -104,5 +105,35 @@ func TestTheNumberOfCoresDoesNotShowInALayer(t *testing.T) {
 	}
 	if len(digests) != 1 {
 		t.Errorf("got %v", digests)
+	}
+}
+
+func TestALargeFileIsStreamedIntoALayer(t *testing.T) {
+	const size = 64 << 20
+	var peak uint64
+	content := must(change.Measure(func() (io.ReadCloser, error) {
+		return io.NopCloser(io.MultiReader(io.LimitReader(rand.NewChaCha8([32]byte{}), size), readerFunc(func([]byte) (int, error) {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			peak = stats.HeapAlloc
+			return 0, io.EOF
+		}))), nil
+	}))
+	before := peak
+	top := must(open(t, Cache{Dir: t.TempDir()}).Layer(t.Context(), []change.Change{{Path: "a", Content: content}}))
+	if peak > before+size/2 || must(top.Size()) < size {
+		t.Errorf("a layer of %d bytes took the heap from %d to %d", must(top.Size()), before, peak)
+	}
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
+
+func TestOverwritingAFileDoesNotReadIt(t *testing.T) {
+	blob := gzipped(file("lib.so", machineCode))
+	if tarOf(t, open(t, Cache{}, blob), change.Write("lib.so", nil)); blob.reads.Load() != 1 {
+		t.Errorf("%d passes", blob.reads.Load())
 	}
 }

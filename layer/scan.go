@@ -33,7 +33,7 @@ type selection struct {
 // noText is a suffix that no name has.
 const noText = "/"
 
-// A pass is a scan in the making.
+// A pass is one reading of a layer, which builds a scan.
 type pass struct {
 	*scan
 	selection

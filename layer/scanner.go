@@ -135,7 +135,7 @@ func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
 	return nil
 }
 
-// pass calls read, which reads a whole layer, when it is its turn. Since damage on the way
+// pass calls read, which reads a whole layer, once a job is free. Since damage on the way
 // is likelier than damage at rest, a layer is read twice before it is called corrupt.
 func (s *Scanner) pass(ctx context.Context, read func() error) error {
 	if err := s.slots.Acquire(ctx, 1); err != nil {

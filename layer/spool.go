@@ -28,7 +28,8 @@ type spool struct {
 	blocks []block
 	size   int64 // of the content
 
-	// Blocks are compressed and stored on a goroutine of their own, which until the flush owns blocks, end and diskErr.
+	// Blocks are compressed and stored on a goroutine of their own,
+	// which until the flush owns blocks, end and diskErr.
 	pending  []byte
 	queue    chan []byte
 	stored   sync.WaitGroup
@@ -147,7 +148,7 @@ func (s *spool) store(queue <-chan []byte) {
 	}
 }
 
-// ReadAt reads content. It fails with errDamaged if the disk has let it down.
+// ReadAt reads content. It fails with errDamaged if a block cannot be read back as it was written.
 func (s *spool) ReadAt(p []byte, offset int64) (int, error) {
 	for n := 0; n < len(p); {
 		more, err := s.readBlock(p[n:], offset+int64(n))

@@ -47,7 +47,7 @@ func (s *stream) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// Seek stops at the end or at an error, and leaves it to Read to say so.
+// Seek stops at the end or at an error, which the next Read reports.
 func (s *stream) Seek(offset int64, whence int) (int64, error) {
 	if whence != io.SeekCurrent || offset < 0 {
 		return s.pos, errors.ErrUnsupported
@@ -168,7 +168,7 @@ func limitExpansion(ctx context.Context, next func() ([]byte, error), size int64
 	}
 }
 
-// explain blames the layer for any error that is not about getting or storing it.
+// explain turns a decoder's error into ErrCorrupt or ErrLimit. Errors of the network and the disk stay as they are.
 func explain(err error) error {
 	if read, ok := errors.AsType[readError](err); ok {
 		return read.error

@@ -134,10 +134,8 @@ func parsePlainHeader(b *[tarBlock]byte, h *tar.Header) bool {
 }
 
 func cString(field []byte) []byte {
-	if end := bytes.IndexByte(field, 0); end >= 0 {
-		return field[:end]
-	}
-	return field
+	text, _, _ := bytes.Cut(field, []byte{0})
+	return text
 }
 
 // sumOfBytes adds up at most a block, of a length that is a multiple of eight, in four lanes of 16 bits.

@@ -12,9 +12,9 @@ import (
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
-// A Trace is the questions that were put to an FS, with its answers. What was
-// worked out from them holds for any image that answers alike, as the tags of
-// a repository often do. The attributes of directories are no part of an answer.
+// A Trace lists the calls made on an FS, such as Stat("etc/hosts"), with their answers. A
+// plan made from those calls holds for any image that gives the same answers, as the tags
+// of a repository often do. The attributes of directories are no part of an answer.
 type Trace struct {
 	seed    maphash.Seed
 	mu      sync.Mutex
@@ -46,7 +46,8 @@ type answer struct {
 	path    string
 }
 
-// An origin stands for all about a file. It is zero for any directory.
+// An origin is the layer entry that a file comes from, which fixes its content and
+// attributes. It is zero for any directory.
 type origin struct {
 	layer v1.Hash
 	index int32

@@ -30,13 +30,22 @@ func cold() contender {
 	return contender{name: "layerpatch apply", script: applyScript, verify: pushedTheFix}
 }
 
+// portable turns the gzip reader's assembly off, which leaves the Go loops that arm64 runs.
+func portable() contender {
+	return contender{name: "layerpatch apply, portable loops", script: "GODEBUG=cpu.bmi2=off " + applyScript, verify: pushedTheFix}
+}
+
+func knownApply() contender {
+	return contender{name: "layerpatch apply, known image", known: true, script: applyScript, verify: pushedTheFix}
+}
+
 func library() contender {
 	return contender{name: "layerpatch as a Go library", script: `library "$SRC" "$DST"`, verify: pushedTheFix}
 }
 
 func known() []contender {
 	return []contender{
-		{name: "layerpatch apply, known image", known: true, script: applyScript, verify: pushedTheFix},
+		knownApply(),
 		{name: "layerpatch check, known image", known: true, script: `layerpatch check "$SRC" || echo "exit $?"`, verify: printed("exit 1")},
 		{name: "layerpatch inspect, known image", known: true, script: `layerpatch inspect "$SRC"`, verify: printed("cached-hash-pickle")},
 		{name: "layerpatch cat, known image", known: true, script: `layerpatch cat "$SRC" "/$PICKLE"`, verify: printedThePickleFile},
@@ -68,12 +77,13 @@ var (
 	pipeScript string
 )
 
-// peers are the recipes that "the fastest peer" is taken from. They are told
+// peers are the recipes that people use without layerpatch. They are told
 // where the two files are, which layerpatch has to find out.
 func peers() []contender {
-	return []contender{recipe("buildah", buildahScript), craneExport(), recipe("regctl", regctlScript)}
+	return []contender{recipe("buildah", buildahScript), craneExport(), regctl()}
 }
 
+func regctl() contender      { return recipe("regctl", regctlScript) }
 func craneExport() contender { return recipe("crane export", craneScript) }
 func igzipPipe() contender   { return recipe("igzip pipe", "DECOMPRESS='igzip -dc'\n"+pipeScript) }
 func zstdPipe() contender    { return recipe("zstd pipe", "DECOMPRESS='zstd -dc'\n"+pipeScript) }

@@ -33,9 +33,10 @@ func rows() []row {
 		mirrorRows(),
 		diffRows(),
 		[]row{
+			venvRow(),
 			coldRow("tiny", "A tiny image", fixture.Tiny()),
-			coldRow("layers", "100 layers", fixture.Layers(100)),
-			coldRow("files", "500,000 small files", fixture.Files(500_000)),
+			coldRow("layers", "100 layers", fixture.Layers(100), timesFasterThanPeers(cold(), 4)),
+			coldRow("files", "500,000 small files", fixture.Files(500_000), timesFasterThanPeers(cold(), 4)),
 			growthRow("bytes", fixture.Megabytes(100), fixture.Megabytes(1000)),
 			growthRow("files", fixture.Files(50_000), fixture.Files(500_000)),
 			growthRow("layers", fixture.Layers(10), fixture.Layers(100)),
@@ -50,13 +51,16 @@ func rows() []row {
 
 func torchRows(name, title string, img fixture.Image, cuda bool) []row {
 	plain := coldRow(name, title, img)
-	plain.contenders = slices.Concat(plain.contenders, []contender{stoppingEarly(craneExport()), stoppingEarly(igzipPipe()), library()}, known())
-	plain.targets = []target{timesFasterThanPeers(cold(), 4), timeAgainst(cold(), igzipPipe(), 1), secondsUnder(manyRules(), 2)}
+	plain.contenders = slices.Concat(plain.contenders, []contender{stoppingEarly(craneExport()), stoppingEarly(igzipPipe()), portable(), library()}, known())
+	plain.targets = []target{
+		timesFasterThanPeers(cold(), 6), timesFasterThanPeers(portable(), 4), timesFasterThanPeers(knownApply(), 70),
+		timeAgainst(cold(), igzipPipe(), 1), secondsUnder(manyRules(), 2),
+	}
 	for _, c := range known() {
 		plain.targets = append(plain.targets, readsNoLayer(c))
 	}
 	if cuda {
-		for _, c := range known() {
+		for _, c := range known()[1:] {
 			plain.targets = append(plain.targets, timesFasterThanPeers(c, 50))
 		}
 		plain.targets = append(plain.targets, megabytesUnder(cold(), 256), cachePercentUnder(cold(), 3))
@@ -67,12 +71,13 @@ func torchRows(name, title string, img fixture.Image, cuda bool) []row {
 		{
 			name: name + "-zstd", title: title + ", zstd", image: img.Zstd(),
 			contenders: append(coldAndPeers(), zstdPipe()),
+			targets:    []target{timesFasterThanPeers(cold(), 2)},
 		},
 		{
 			name: name + "-50mbs", title: title + ", each connection held to 50 MB/s", image: img,
 			network:    network{limits: faultproxy.Faults{ConnRate: 50 * megabyte}},
-			contenders: append(coldAndPeers(), igzipPipe()),
-			targets:    []target{timesFasterThanPeers(cold(), 3)},
+			contenders: append(coldAndPeers(), igzipPipe(), library()),
+			targets:    []target{timesFasterThanPeers(cold(), 3), timesFasterThanPeers(library(), 3)},
 		},
 		{
 			name: name + "-copy", title: title + ", between two registries at 100 MB/s", image: img,
@@ -87,8 +92,14 @@ func torchRows(name, title string, img fixture.Image, cuda bool) []row {
 	return all
 }
 
-func coldRow(name, title string, img fixture.Image) row {
-	return row{name: name, title: title, image: img, contenders: append(coldAndPeers(), igzipPipe())}
+func coldRow(name, title string, img fixture.Image, targets ...target) row {
+	return row{name: name, title: title, image: img, contenders: append(coldAndPeers(), igzipPipe()), targets: targets}
+}
+
+func venvRow() row {
+	r := coldRow("venv", "A venv in 23 layers", fixture.Venv(), timesFasterThanPeers(cold(), 4), megabytesUnder(cold(), 256))
+	r.contenders = append(r.contenders, known()...)
+	return r
 }
 
 func coldAndPeers() []contender { return append([]contender{cold()}, peers()...) }

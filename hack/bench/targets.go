@@ -27,17 +27,12 @@ func (r results) seconds(c contender) float64 {
 	return r.of(c, func(m measurement) float64 { return m.elapsed.Seconds() })
 }
 
-func (r results) fastestPeer() float64 {
-	fastest := math.Inf(1)
-	for _, peer := range peers() {
-		fastest = min(fastest, r.seconds(peer))
-	}
-	return fastest
-}
+// fastestPeer leaves buildah out, which has been the slowest on every image.
+func (r results) fastestPeer() float64 { return min(r.seconds(craneExport()), r.seconds(regctl())) }
 
 func timesFasterThanPeers(c contender, times float64) target {
 	return target{
-		claim:  fmt.Sprintf("%s: at least %g times as fast as the fastest peer", c.name, times),
+		claim:  fmt.Sprintf("%s: at least %g times as fast as the faster of crane and regctl", c.name, times),
 		figure: func(r results) float64 { return r.fastestPeer() / r.seconds(c) },
 		min:    times, max: math.Inf(1),
 	}

@@ -64,8 +64,8 @@ func TestAFailureAtAnyStepLeavesEveryFileAsItWas(t *testing.T) {
 	for failAt := 1; ; failAt++ {
 		dir, steps := fill(t.TempDir(), oldFiles), 0
 		before := describe(os.DirFS(dir))
-		err := write(t, dir, everyKind, func(real tree) tree {
-			return faulty{real, func() error {
+		err := write(t, dir, everyKind, func(plain tree) tree {
+			return faulty{plain, func() error {
 				if journal, _ := os.ReadFile(filepath.Join(dir, journalName)); bytes.Contains(journal, []byte("done")) {
 					return nil
 				}
@@ -104,7 +104,7 @@ func TestKilledChild(t *testing.T) {
 			select {}
 		}
 	}
-	wrap := func(real tree) tree { return faulty{real, func() error { tick(); return nil }, tick} }
+	wrap := func(plain tree) tree { return faulty{plain, func() error { tick(); return nil }, tick} }
 	if findJournal(dir) != "" {
 		must(0, recoverFrom(t.Context(), wrap(must(os.OpenRoot(dir)))))
 	} else {
