@@ -3,7 +3,6 @@ package layer
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -29,12 +28,6 @@ type FS struct {
 	parent  *FS // whose scans this one borrows, or nil
 	closed  atomic.Bool
 }
-
-var (
-	errIsDir      = errors.New("is a directory")
-	errNotDir     = errors.New("not a directory")
-	errNotRegular = errors.New("not a regular file")
-)
 
 // Close releases the scans.
 func (f *FS) Close() error {
@@ -169,7 +162,7 @@ func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 		return nil, err
 	}
 	if n.kind != tar.TypeDir {
-		return nil, &fs.PathError{Op: "readdir", Path: name, Err: errNotDir}
+		return nil, &fs.PathError{Op: "readdir", Path: name, Err: rootpath.ErrNotDir}
 	}
 	f.record(name, askListing)
 	return f.list(n), nil
@@ -196,16 +189,16 @@ func (f *FS) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened := handle{info{path.Base(name), n, f}}
+	opened := info{path.Base(name), n, f}
 	if n.kind == tar.TypeDir {
 		f.record(name, askListing)
-		return &dirHandle{opened, f.list(n)}, nil
+		return rootpath.OpenDir(opened, f.list(n)), nil
 	}
 	r, err := f.reader(n, maxOpenFile)
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
 	}
-	return fileHandle{opened, r}, nil
+	return openFile{r, opened}, nil
 }
 
 // ReadFile implements fs.ReadFileFS.
@@ -229,42 +222,19 @@ func (f *FS) reader(n *node, limit int64) (*io.SectionReader, error) {
 	case f.isClosed():
 		return nil, fs.ErrClosed
 	case n.kind == tar.TypeDir:
-		return nil, errIsDir
+		return nil, rootpath.ErrIsDir
 	case n.kind != tar.TypeReg:
-		return nil, errNotRegular
+		return nil, rootpath.ErrNotRegular
 	case n.size > limit:
 		return nil, fmt.Errorf("%w of %d MiB for one file", ErrLimit, limit>>20)
 	}
 	return io.NewSectionReader(content{f.layers[n.layer], int(n.index)}, 0, n.size), nil
 }
 
-type handle struct{ info info }
-
-func (h handle) Stat() (fs.FileInfo, error) { return h.info, nil }
-func (handle) Close() error                 { return nil }
-
-type fileHandle struct {
-	handle
+type openFile struct {
 	*io.SectionReader
+	info info
 }
 
-type dirHandle struct {
-	handle
-	unread []fs.DirEntry
-}
-
-func (d *dirHandle) Read([]byte) (int, error) {
-	return 0, &fs.PathError{Op: "read", Path: d.info.base, Err: errIsDir}
-}
-
-func (d *dirHandle) ReadDir(n int) ([]fs.DirEntry, error) {
-	if n > 0 && len(d.unread) == 0 {
-		return nil, io.EOF
-	}
-	if n <= 0 || n > len(d.unread) {
-		n = len(d.unread)
-	}
-	entries := d.unread[:n:n]
-	d.unread = d.unread[n:]
-	return entries, nil
-}
+func (o openFile) Stat() (fs.FileInfo, error) { return o.info, nil }
+func (openFile) Close() error                 { return nil }

@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
@@ -196,7 +197,7 @@ func FuzzScan(f *testing.F) {
 				return nil
 			}
 			_, err = fsys.ReadFile(name)
-			if errors.Is(err, errNotRegular) {
+			if errors.Is(err, rootpath.ErrNotRegular) {
 				return nil
 			}
 			return err

@@ -102,7 +102,7 @@ func (s *staged) apply(c change.Change) error {
 	case c.Kind == change.Directory:
 		at.mkdir(parent)
 	case at.is(tar.TypeDir):
-		return errIsDir
+		return rootpath.ErrIsDir
 	case c.Kind == change.Link:
 		if c.Target == "" || len(c.Target) > maxPath {
 			return fmt.Errorf("a link's target must have 1 to %d bytes", maxPath)
@@ -138,7 +138,7 @@ func (s *staged) mkdirAll(dir string) error {
 	for name := range strings.SplitSeq(dir, "/") {
 		c := s.child(name)
 		if c.header != nil && !c.is(tar.TypeDir) {
-			return fmt.Errorf("%s: %w", name, errNotDir)
+			return fmt.Errorf("%s: %w", name, rootpath.ErrNotDir)
 		}
 		c.mkdir(s)
 		s = c

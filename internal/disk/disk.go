@@ -112,7 +112,7 @@ func (d *Dir) Open(name string) (fs.File, error) {
 	return call(d, name, true, func(host string) (fs.File, error) {
 		// Opening a named pipe would wait for ever.
 		if info, err := os.Stat(host); err == nil && !info.IsDir() && !info.Mode().IsRegular() {
-			return nil, &fs.PathError{Op: "open", Path: host, Err: errNotRegular}
+			return nil, &fs.PathError{Op: "open", Path: host, Err: rootpath.ErrNotRegular}
 		}
 		file, err := os.Open(host)
 		if err != nil {
@@ -121,8 +121,6 @@ func (d *Dir) Open(name string) (fs.File, error) {
 		return file, nil
 	})
 }
-
-var errNotRegular = errors.New("not a regular file")
 
 // ReadDir implements fs.ReadDirFS.
 func (d *Dir) ReadDir(name string) ([]fs.DirEntry, error) { return call(d, name, true, os.ReadDir) }

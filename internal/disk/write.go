@@ -17,11 +17,6 @@ import (
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
-var (
-	errIsDir  = errors.New("is a directory")
-	errNotDir = errors.New("not a directory")
-)
-
 // Write makes the changes in order, or none of them. All new content is first
 // staged beside its place, and then swapped in by renames. A running program thus
 // never sees half a file, and whatever shares the old file by a link keeps it.
@@ -124,7 +119,7 @@ func (tx *transaction) stage(c change.Change) error {
 		_, err = tx.clear(name)
 		return err
 	case wasDir && c.Kind != change.Directory:
-		return errIsDir
+		return rootpath.ErrIsDir
 	}
 	if err := tx.mkdirAll(path.Dir(name)); err != nil {
 		return err
@@ -191,7 +186,7 @@ func (tx *transaction) mkdirAll(name string) error {
 	info, err := tx.lstat(name)
 	switch {
 	case err == nil && !info.IsDir():
-		return fmt.Errorf("%s: %w", path.Base(name), errNotDir)
+		return fmt.Errorf("%s: %w", path.Base(name), rootpath.ErrNotDir)
 	case !isAbsent(err) || name == ".":
 		return err
 	}

@@ -207,7 +207,7 @@ func (f *FS) Open(name string) (fs.File, error) {
 	}
 	if info.IsDir() {
 		entries, err := f.ReadDir(name)
-		return &dir{info: info, unread: entries}, err
+		return rootpath.OpenDir(info, entries), err
 	}
 	content, err := at.node.change.Content.Open()
 	return file{content, info}, err
@@ -238,30 +238,6 @@ type file struct {
 }
 
 func (f file) Stat() (fs.FileInfo, error) { return f.info, nil }
-
-type dir struct {
-	info   fs.FileInfo
-	unread []fs.DirEntry
-}
-
-func (d *dir) Stat() (fs.FileInfo, error) { return d.info, nil }
-func (*dir) Close() error                 { return nil }
-
-func (d *dir) Read([]byte) (int, error) {
-	return 0, &fs.PathError{Op: "read", Path: d.info.Name(), Err: ErrIsDir}
-}
-
-func (d *dir) ReadDir(n int) ([]fs.DirEntry, error) {
-	if n > 0 && len(d.unread) == 0 {
-		return nil, io.EOF
-	}
-	if n <= 0 || n > len(d.unread) {
-		n = len(d.unread)
-	}
-	entries := d.unread[:n:n]
-	d.unread = d.unread[n:]
-	return entries, nil
-}
 
 // Prefetch passes on to the base what [rootpath.Prefetch] announces.
 func (f *FS) Prefetch(names ...string) error { return rootpath.Prefetch(f.base, names...) }
