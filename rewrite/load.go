@@ -155,6 +155,7 @@ func (l *loader) directory(dir string) (*Set, error) {
 	if len(set.Rules) == 0 {
 		return nil, fmt.Errorf("%s has no *.diff or *.patch file", dir)
 	}
+	joinSeries(set.Rules)
 	return set, nil
 }
 

@@ -23,19 +23,25 @@ func (p *placer) inventory() *inventory {
 		return p.shipped
 	}
 	inv := &inventory{files: map[string]string{}, dirs: map[string]string{}}
-	seen := map[*python.Installation]bool{}
-	for _, f := range p.files {
-		for _, at := range f.spots {
-			for _, in := range at.owners {
-				if !seen[in] {
-					p.takeStock(inv, in)
-				}
-				seen[in] = true
+	var touched []*python.Installation
+	seen := map[*python.Installation]bool{nil: true}
+	touch := func(installations ...*python.Installation) {
+		for _, in := range installations {
+			if !seen[in] {
+				touched, seen[in] = append(touched, in), true
 			}
 		}
 	}
-	if p.only != nil && !seen[p.only] {
-		p.takeStock(inv, p.only)
+	for _, f := range p.files {
+		for _, at := range f.spots {
+			touch(at.owners...)
+		}
+	}
+	if touch(p.only); len(touched) == 0 {
+		touch(p.ofSeries()...)
+	}
+	for _, in := range touched {
+		p.takeStock(inv, in)
 	}
 	p.shipped = inv
 	return inv

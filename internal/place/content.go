@@ -29,7 +29,7 @@ func (p *placer) byContent() {
 	if len(byName) == 0 {
 		return
 	}
-	anchored, taken := p.anchored(), map[string]bool{}
+	anchored, taken := p.knowsRepository(), map[string]bool{}
 	for _, f := range p.files {
 		for _, at := range f.spots {
 			at.anywhere(func(name string) bool { taken[name] = true; return false })

@@ -30,6 +30,7 @@ func (p *placer) byNeighbours() {
 			}
 		}
 	}
+	known := p.knowsRepository() // if not, the whole diff is reported as missing
 	for _, f := range added {
 		dirs := repofile.Parents(f.name)
 		if i := slices.IndexFunc(dirs, func(dir string) bool { _, ok := moved[dir]; return ok }); i >= 0 && dirs[i] != "" {
@@ -46,7 +47,7 @@ func (p *placer) byNeighbours() {
 			p.addBeside(f, beside[dirs[i]])
 		}
 		// A neighbour that the image lacks shows that the directory is not installed.
-		if !f.placed() && !repofile.IsUpkeep(f.name) && !repofile.IsProse(f.name) && !absent[dirs[0]] && (len(dirs) < 3 || !absent[dirs[1]]) {
+		if known && !f.placed() && !repofile.IsUpkeep(f.name) && !repofile.IsProse(f.name) && !absent[dirs[0]] && (len(dirs) < 3 || !absent[dirs[1]]) {
 			p.refuseIfNeeded(f)
 		}
 	}
@@ -71,9 +72,6 @@ func (p *placer) addBeside(f *file, neighbour spot) {
 
 // refuseIfNeeded refuses a new file without a place if something ties it to installed code.
 func (p *placer) refuseIfNeeded(f *file) {
-	if !p.anchored() {
-		return // the whole diff is then reported as missing
-	}
 	const advice = "write its path from site-packages in the diff, or leave it out with --exclude"
 	dirs := repofile.Dirs(f.name)
 	if readings := p.readings(f); len(readings) > 0 && repofile.HasExt(f.name, ".py") {
@@ -84,13 +82,21 @@ func (p *placer) refuseIfNeeded(f *file) {
 	if len(dirs) > 0 && path.Base(f.name) == "__init__.py" && p.isImported(dirs[len(dirs)-1]) && len(p.module(dirs[len(dirs)-1]).holders) == 0 {
 		p.refuse("the diff adds and imports the package %s, and nothing says where it is to be installed; %s", path.Dir(f.Path), advice)
 	}
-	if repofile.HasExt(f.name, ".py") {
+	if repofile.HasExt(f.name, ".py") && !p.isInNewProject(f) {
 		for _, dir := range dirs[max(len(dirs)-2, 0):] {
 			if there := p.inventory().dirs[dir]; there != "" && !repofile.IsCommonDir(dir) {
 				p.refuse("the diff adds %s, which a build may install in or below /%s; %s", f.Path, there, advice)
 			}
 		}
 	}
+}
+
+// isInNewProject reports whether the diff adds a pyproject.toml above a file, which is then another distribution's.
+func (p *placer) isInNewProject(f *file) bool {
+	return slices.ContainsFunc(repofile.Parents(f.Path), func(dir string) bool {
+		project := p.byPath[dir+"pyproject.toml"]
+		return dir != "" && project != nil && project.Added
+	})
 }
 
 var importLine = regexp.MustCompile(`^\s*(?:from\s+([\w.]+)\s+import\b|import\s+([\w.]+))`)

@@ -145,7 +145,7 @@ func (p *placer) nothingFound() (action.Result, bool) {
 		return !repofile.IsUpkeep(f.name) && !repofile.IsProse(f.name) && !atTop
 	})
 	switch {
-	case i < 0:
+	case i < 0, len(p.ofSeries()) > 0:
 		return action.Result{}, false
 	case p.only != nil:
 		return action.Result{Outcome: action.Conflict, Detail: "the package does not have " + p.files[i].Path}, true

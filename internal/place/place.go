@@ -30,11 +30,18 @@ import (
 	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
 
-// Diff splits a diff into placements: in the target's installation if it has one,
-// and otherwise anywhere. The sources that jit matches are compiled at run time.
-func Diff(ctx context.Context, diff *unidiff.Diff, jit glob.Set, target action.Target) (action.Result, error) {
+// Hints are what is known of a diff besides its text.
+type Hints struct {
+	// JIT matches the sources that are compiled at run time.
+	JIT glob.Set
+	// Series has the paths of the series that the diff is one patch of. They are all of one repository.
+	Series []string
+}
+
+// Diff splits a diff into placements: in the target's installation if it has one, and otherwise anywhere.
+func Diff(ctx context.Context, diff *unidiff.Diff, hints Hints, target action.Target) (action.Result, error) {
 	p := &placer{
-		ctx: ctx, survey: target.Survey, only: target.In, index: diff.Index(), jit: jit,
+		ctx: ctx, survey: target.Survey, only: target.In, index: diff.Index(), jit: hints.JIT, series: hints.Series,
 		byPath: map[string]*file{}, modules: map[string]*module{},
 	}
 	// What was applied with --jit is recognised without the flag.
@@ -67,6 +74,7 @@ type placer struct {
 	only   *python.Installation // the one that the rule is for, if it names a package
 	index  *unidiff.Index
 	jit    glob.Set
+	series []string
 
 	files   []*file
 	byPath  map[string]*file
@@ -78,6 +86,7 @@ type placer struct {
 	namesakes map[string][]string
 	shipped   *inventory
 	imported  map[string]bool
+	relatives *[]*python.Installation
 }
 
 // A file is one of the diff's.
@@ -117,6 +126,28 @@ func (p *placer) unplacedNew() []*file {
 // anchored reports whether the image is known to have what the diff is about.
 func (p *placer) anchored() bool {
 	return slices.ContainsFunc(p.files, func(f *file) bool { return f.placed() && (f.spots[0].inModule() || !repofile.IsUpkeep(f.name)) })
+}
+
+// knowsRepository reports whether the image has something of the diff's repository, by this patch or another of its series.
+func (p *placer) knowsRepository() bool { return p.anchored() || len(p.ofSeries()) > 0 }
+
+// ofSeries returns the installations that have a file of the series.
+func (p *placer) ofSeries() []*python.Installation {
+	if p.relatives != nil {
+		return *p.relatives
+	}
+	var found []*python.Installation
+	seen := map[anchor]bool{}
+	for _, name := range p.series {
+		f := newFile(unidiff.DiffFile{Path: name})
+		for _, at := range withoutNested(p.readings(f)) {
+			if !seen[at.anchor()] && p.proves(f, at) {
+				found, seen[at.anchor()] = append(found, at.owners...), true
+			}
+		}
+	}
+	p.relatives = &found
+	return found
 }
 
 // A spot is where a file goes: into the installations of a module, or to one path of the image.

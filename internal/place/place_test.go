@@ -84,6 +84,10 @@ func TestANewFileGoesWhereItsNeighboursAre(t *testing.T) {
 			diff: edits("libs/a/serve/config.py", "libs/cli/cli/models/old.py") + adds("libs/cli/cli/models/new.py"),
 			want: list(config), skipped: list("libs/cli/cli/models/old.py", "libs/cli/cli/models/new.py"),
 		},
+		"a new project": {
+			diff: edits("libs/a/serve/config.py") + adds("libs/new/pyproject.toml", "libs/new/new/models/a.py"),
+			want: list(config), skipped: list("libs/new/pyproject.toml", "libs/new/new/models/a.py"),
+		},
 		"a module or a script":        {diff: edits("serve/config.py") + adds("helper.py"), says: list("helper.py", "--exclude")},
 		"a .pth file":                 {diff: edits("src/serve/config.py") + adds("src/hook.pth"), says: list("hook.pth", "--exclude")},
 		"perhaps in another package":  {diff: edits("serve/config.py") + adds("contrib/train/new.py"), says: list("contrib/train/new.py", site+"/train/new.py")},

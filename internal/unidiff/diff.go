@@ -23,11 +23,12 @@ func (s side) other() side { return 1 - s }
 
 // A Diff is a unified diff, or a series of them, as an [action.Action]. It is immutable.
 type Diff struct {
-	changes []fileDiff // in the order of the series
-	from    side       // newSide if reversed
-	fuzz    int
-	exclude glob.Set
-	subject string
+	changes      []fileDiff // in the order of the series
+	from         side       // newSide if reversed
+	fuzz         int
+	exclude      glob.Set
+	subject      string
+	seriesLength int
 	// ofCopies says that the diff compares two directories, which its paths start with.
 	ofCopies bool
 }
@@ -128,6 +129,9 @@ func (d *Diff) Reverse() action.Action {
 	reversed.from = d.from.other()
 	return &reversed
 }
+
+// SeriesLength returns the 7 of a first mail that is tagged [PATCH 2/7], or 0.
+func (d *Diff) SeriesLength() int { return d.seriesLength }
 
 // Subject returns the subject of the first mail in the diff, or "".
 func (d *Diff) Subject() string { return d.subject }

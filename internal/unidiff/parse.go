@@ -64,7 +64,7 @@ func Parse(data []byte) (*Diff, error) {
 			return nil, err
 		}
 		if d.subject == "" && len(changes) > 0 {
-			d.subject = m.Subject
+			d.subject, d.seriesLength = m.Subject, m.Of
 		}
 		d.changes = append(d.changes, changes...)
 	}

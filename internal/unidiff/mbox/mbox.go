@@ -12,18 +12,21 @@ import (
 	"net/mail"
 	"net/textproto"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
 // A Message is one patch of a series. Text that is no mail is one message.
 type Message struct {
 	Subject string // without tags such as [PATCH 1/2]
+	Of      int    // the 2 of that tag, or 0
 	Body    string
 	Offset  int // the number of lines before it in the user's file
 }
 
 var (
 	mailboxLine = regexp.MustCompile(`(?m)^\x{feff}?From \S+ +\w{3} \w{3} .*\n`)
+	numbering   = regexp.MustCompile(`\d+/(\d+)\]`)
 	subjectTags = regexp.MustCompile(`^(\s*\[[^\]]*\])+`)
 )
 
@@ -54,6 +57,9 @@ func readMessage(text string, offset int) (Message, error) {
 	m.Subject = parsed.Header.Get("Subject")
 	if decoded, err := new(mime.WordDecoder).DecodeHeader(m.Subject); err == nil {
 		m.Subject = decoded
+	}
+	if match := numbering.FindStringSubmatch(subjectTags.FindString(m.Subject)); match != nil {
+		m.Of, _ = strconv.Atoi(match[1]) // one that is too large is as good as any
 	}
 	m.Subject = strings.TrimSpace(subjectTags.ReplaceAllString(m.Subject, ""))
 
