@@ -34,12 +34,10 @@ func rows() []row {
 		diffRows(),
 		[]row{
 			venvRow(),
+			syncRow(),
 			coldRow("tiny", "A tiny image", fixture.Tiny()),
 			coldRow("layers", "100 layers", fixture.Layers(100), timesFasterThanPeers(cold(), 4)),
 			coldRow("files", "500,000 small files", fixture.Files(500_000), timesFasterThanPeers(cold(), 4)),
-			syncRow(),
-			coldRow("layers", "100 layers", fixture.Layers(100)),
-			coldRow("files", "500,000 small files", fixture.Files(500_000)),
 			growthRow("bytes", fixture.Megabytes(100), fixture.Megabytes(1000)),
 			growthRow("files", fixture.Files(50_000), fixture.Files(500_000)),
 			growthRow("layers", fixture.Layers(10), fixture.Layers(100)),
