@@ -74,6 +74,9 @@ type Result struct {
 	// Prebuilt says that Edits are the files of a release, such as a wheel. They
 	// are not checked for syntax or imports, and a dry run does not show them.
 	Prebuilt bool
+	// Ongoing says that the rule follows something that changes, such as a checkout.
+	// An Already is then no sign that upstream has a fix and the rule can go.
+	Ongoing bool
 	// Settings change the image's config. Like Edits, they come with Applied.
 	Settings []manifest.Setting
 

@@ -128,7 +128,7 @@ func (c *Checkout) list(ctx context.Context, prefix string) error {
 	for _, name := range untracked {
 		if repository, ok := strings.CutSuffix(name, "/"); ok {
 			nested = append(nested, prefix+repository)
-		} else if !strings.Contains("/"+name, "/site-packages/") && !strings.Contains("/"+name, "/__pycache__/") {
+		} else if !strings.Contains("/"+name, "/site-packages/") && !strings.Contains("/"+name, "/__pycache__/") { // an environment, or bytecode
 			c.files[prefix+name] = entry{source: prefix + name, untracked: true, edited: true}
 		}
 	}

@@ -38,7 +38,7 @@ type syncer struct {
 
 // Apply returns the edits that make the installation's sources the checkout's.
 func (p part) Apply(ctx context.Context, target action.Target) (_ action.Result, err error) {
-	s := &syncer{part: p, survey: target.Survey, tree: target.Tree}
+	s := &syncer{part: p, survey: target.Survey, tree: target.Tree, result: action.Result{Ongoing: true}}
 	if s.release, err = s.findRelease(ctx); err != nil {
 		return action.Result{}, err
 	}
@@ -103,6 +103,8 @@ func (s *syncer) write(ctx context.Context) error {
 		for _, name := range s.below(top) {
 			switch {
 			case s.Exclude.Match(name) || s.files[name].mode == modeSubmodule:
+			case s.files[name].untracked && (repofile.IsNative(name) || repofile.HasExt(name, ".pyc", ".o", ".dylib", ".pyd")):
+				s.result.Skipped = append(s.result.Skipped, name) // built for this machine, not for the image
 			case s.isInstalled(name):
 				present, real = append(present, name), append(real, s.in.Locate(s.inSite(name)))
 			default:
@@ -179,16 +181,16 @@ var (
 	generated   = regexp.MustCompile(`(?i)\bgenerated\b`)
 )
 
-// isStamped reports whether the build wrote the version into a tracked file, as versioneer does.
+// isStamped reports whether the build wrote the installed version into a file that the checkout has
+// too: one that it tracks, as versioneer needs, or one that a local build has left.
 func (s *syncer) isStamped(name string) (bool, error) {
 	if !versionFile.MatchString(path.Base(name)) || len(s.recordsOf(name)) > 0 {
 		return false, nil
 	}
 	if s.release != nil {
 		id, err := s.installedID(name)
-		if released, ok := s.release.files[name]; ok || err != nil {
-			return id != released.id && s.files[name].id == released.id, err
-		}
+		released, ok := s.release.files[name]
+		return ok && id != released.id && s.files[name].id == released.id || !ok && s.files[name].untracked, err
 	}
 	file, err := action.ReadFile(s.tree, s.inSite(name))
 	first, _, _ := strings.Cut(strings.TrimSpace(file.Text()), "\n")

@@ -3,6 +3,7 @@ package checkout
 import (
 	"cmp"
 	"io"
+	"maps"
 	"path"
 	"path/filepath"
 	"slices"
@@ -60,16 +61,18 @@ func (c *Checkout) projectOf(name string) string {
 	return dir
 }
 
-// Name is the same for every clone of a repository, as far as can be: the name that
-// its pyproject.toml declares, or else that of its largest package, or else that of its directory.
+// Name is the same for every clone of a repository, and outlasts edits: the name that its pyproject.toml
+// declares, or else the shortest name of its projects, or of its packages, or else that of its directory.
 func (c *Checkout) Name() string {
-	largest, size := filepath.Base(c.dir), 0
+	names := slices.DeleteFunc(slices.Collect(maps.Values(c.projects)), func(name string) bool { return name == "" })
+	undeclared := len(names) == 0
 	for _, name := range c.names {
-		if dir, ok := strings.CutSuffix(name, "/__init__.py"); ok && isOwn(name) && !c.inPackage(dir) && !repofile.IsCommonDir(path.Base(dir)) && len(c.below(dir)) > size {
-			largest, size = path.Base(dir), len(c.below(dir))
+		if dir, ok := strings.CutSuffix(name, "/__init__.py"); ok && undeclared && isOwn(name) && !c.inPackage(dir) && !repofile.IsCommonDir(path.Base(dir)) {
+			names = append(names, path.Base(dir))
 		}
 	}
-	return cmp.Or(c.projects["."], largest)
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	return cmp.Or(c.projects["."], append(names, filepath.Base(c.dir))[0])
 }
 
 // candidates returns the directories and files that could be top-level modules, each before those inside it.

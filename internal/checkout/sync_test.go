@@ -52,7 +52,7 @@ func TestThePackageGetsTheCheckoutsSourcesInAnyLayout(t *testing.T) {
 func TestOnlyWhatDiffersIsWritten(t *testing.T) {
 	r := released(t, "v1.0", sources)
 	img := image("1.0", sources.with(built))
-	if synced, outcome := r.sync(img, defaults); outcome.Outcome != rewrite.Already || must(synced.Digest()) != must(img.Digest()) {
+	if synced, outcome := r.sync(img, defaults); outcome.Outcome != rewrite.Already || outcome.Upstream || must(synced.Digest()) != must(img.Digest()) {
 		t.Errorf("an unchanged checkout gave %+v", outcome)
 	}
 	r.write(files{"serve/config.py": two})
@@ -191,6 +191,13 @@ func TestAVersionThatTheBuildStampedStays(t *testing.T) {
 		synced, _ := r.sync(image("1.0", installed), defaults)
 		wantInstalled(t, synced, installed.with(files{"serve/version.py": two}))
 	}
+}
+
+func TestWhatALocalBuildLeftStaysOut(t *testing.T) {
+	r := released(t, "v1.0", sources)
+	r.write(files{"serve/_C.abi3.so": "local", "serve/libextra.so.1": "local", "serve/version.py": "v = 2\n", "serve/config.py": two})
+	synced, _ := r.sync(image("1.0", sources.with(built)), defaults)
+	wantInstalled(t, synced, sources.with(built).with(files{"serve/config.py": two}))
 }
 
 func TestAMonorepoSyncsEachInstalledProjectAndNoNamesake(t *testing.T) {

@@ -258,7 +258,7 @@ func (pl *planner) uncover(a *answer, survey *python.Survey) error {
 // cameWithPackage reports whether there is evidence that nobody has patched the files that show a fix:
 // the package's RECORD has their hashes, and no patch of ours can have put those there.
 func (pl *planner) cameWithPackage(a *answer, survey *python.Survey) (bool, error) {
-	if len(a.Files) == 0 || !record.ReadSummary(pl.Runtime().Labels).IsRecorded() ||
+	if len(a.Files) == 0 || a.Ongoing || !record.ReadSummary(pl.Runtime().Labels).IsRecorded() ||
 		slices.ContainsFunc(a.Files, func(name string) bool { return pl.ledger.Touching(name) != nil }) {
 		return false, nil
 	}
