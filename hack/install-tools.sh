@@ -4,7 +4,7 @@
 set -euo pipefail
 
 debian=(
-	buildah ca-certificates curl debootstrap docker-registry gcc git isal libc6-dev
+	buildah ca-certificates curl debootstrap docker-registry gcc git isal libc6-dev libdevmapper1.02.1
 	patch pigz podman python3 python3-packaging skopeo time umoci zstd
 	bash-completion cmark-gfm fish jq shellcheck tmux zsh
 )
@@ -50,3 +50,18 @@ for program in regctl regsync; do
 done
 have olareg || GOBIN=$bin go install "github.com/olareg/olareg/cmd/olareg@$olareg"
 have distribution3 || GOBIN=$bin go -C "$(dirname "$0")/distribution3" install .
+
+# Docker is unpacked and not installed, since its package would start an engine on this machine.
+# The tests start one of their own.
+if ! have dockerd; then
+	docker_prefix=/opt/layerpatch-docker
+	mkdir -p "$docker_prefix"
+	apt-get update -qq
+	env -C "$docker_prefix" apt-get download -qq docker.io containerd runc
+	for package in "$docker_prefix"/*.deb; do
+		dpkg --extract "$package" "$docker_prefix" && rm "$package"
+	done
+	for program in sbin/dockerd sbin/docker-proxy sbin/runc bin/docker bin/containerd bin/containerd-shim-runc-v2 bin/ctr; do
+		have "${program#*/}" || ln -sf "$docker_prefix/usr/$program" "$bin/"
+	done
+fi

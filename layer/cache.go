@@ -54,7 +54,7 @@ func (c Cache) Usage() (Usage, error) {
 
 func (u *Usage) add(file fs.FileInfo) {
 	u.Size += file.Size()
-	if !strings.HasSuffix(file.Name(), draftSuffix) {
+	if !strings.HasSuffix(file.Name(), draftSuffix) && !strings.HasSuffix(file.Name(), noteSuffix) {
 		u.Scans++
 	}
 }

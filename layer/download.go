@@ -136,6 +136,8 @@ func (d *download) stop() {
 type identity struct {
 	digest v1.Hash
 	size   int64
+	// found, if not nil, says that the digest is not known. A download then stores it there.
+	found *v1.Hash
 }
 
 func identify(blob Blob) (identity, error) {
@@ -151,14 +153,16 @@ func identify(blob Blob) (identity, error) {
 	if err == nil && size < 0 {
 		err = fmt.Errorf("layer %s: %w: its size is negative", digest, ErrCorrupt)
 	}
-	return identity{digest, size}, err
+	return identity{digest: digest, size: size}, err
 }
 
 func (id identity) verify(size int64, hasher hash.Hash) error {
 	if size != id.size {
 		return fmt.Errorf("%w: it is cut short at %d of %d bytes", ErrCorrupt, size, id.size)
 	}
-	if got := fmt.Sprintf("%x", hasher.Sum(nil)); got != id.digest.Hex {
+	if got := fmt.Sprintf("%x", hasher.Sum(nil)); id.found != nil {
+		*id.found = v1.Hash{Algorithm: id.digest.Algorithm, Hex: got}
+	} else if got != id.digest.Hex {
 		return fmt.Errorf("%w: its content has the digest %s:%s", ErrCorrupt, id.digest.Algorithm, got)
 	}
 	return nil

@@ -39,7 +39,7 @@ type memBlob struct {
 
 func blobOf(data []byte) *memBlob {
 	sum := sha256.Sum256(data)
-	return &memBlob{identity: identity{v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}, int64(len(data))}, data: data, origin: "test"}
+	return &memBlob{identity: identity{digest: v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(sum[:])}, size: int64(len(data))}, data: data, origin: "test"}
 }
 
 func gzipped(list ...testimage.Entry) *memBlob { return blobOf(testimage.Gzip(testimage.Tar(list...))) }

@@ -24,7 +24,8 @@ type Scanner struct {
 	jobs  int
 	slots *semaphore.Weighted
 
-	written recentLayers
+	written   recentLayers
+	keptAhead budget // of the scans that ScanAhead could not cache
 
 	mu       sync.Mutex
 	open     map[identity]*sharedScan

@@ -1,5 +1,5 @@
 // Package store reads and writes images where they live: in registries, OCI
-// layouts and archives. It knows nothing of what is inside a layer.
+// layouts, archives and a Docker engine. It knows nothing of what is inside a layer.
 //
 // A [Source] is an image or index that was resolved once and is read by digest.
 // A [Destination] takes blobs at any time, and changes no tag before
@@ -20,12 +20,14 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/layerpatch/layerpatch/internal/access"
+	"github.com/layerpatch/layerpatch/internal/engine"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
@@ -43,6 +45,9 @@ type Client struct {
 	jobs         *semaphore.Weighted
 	smallUploads *semaphore.Weighted
 	ledger       *ledger
+
+	engineMu sync.Mutex
+	engine   *engine.Engine // nil until it is needed
 }
 
 // New returns a client. It makes no request.
@@ -55,11 +60,12 @@ func New(opts Options) (*Client, error) {
 	if opts.Jobs > 0 {
 		jobs, smallUploads = int64(opts.Jobs), smallUploadsPerJob*min(int64(opts.Jobs), math.MaxInt32)
 	}
+	opts.UserAgent = cmp.Or(opts.UserAgent, "layerpatch")
 	return &Client{
 		opts: opts,
 		registries: reghttp.New(reghttp.Options{
 			Access: keys, Insecure: opts.Insecure,
-			UserAgent: cmp.Or(opts.UserAgent, "layerpatch"), StallTimeout: max(opts.StallTimeout, 0),
+			UserAgent: opts.UserAgent, StallTimeout: max(opts.StallTimeout, 0),
 		}),
 		jobs:         semaphore.NewWeighted(jobs),
 		smallUploads: semaphore.NewWeighted(smallUploads),

@@ -21,7 +21,8 @@ import (
 const fanOut = 16
 
 // Commit stores an artifact: blobs, then the manifests below it, and the tags last.
-// It returns NAME@DIGEST, followed by NAME:TAG@DIGEST for each tag.
+// It returns NAME@DIGEST, followed by NAME:TAG@DIGEST for each tag. A Docker engine keeps
+// no digest and takes one image of an index: there Commit returns the image's ID, followed by NAME:TAG.
 //
 // If the artifact is a source's own, unchanged, and goes from one registry or repository
 // to another, its signatures go with it: see [Client.CopyAttachments].
@@ -31,6 +32,9 @@ func (d *Destination) Commit(ctx context.Context, a Artifact) ([]string, error) 
 	defer cancel()
 	defer context.AfterFunc(d.ctx, cancel)()
 
+	if d.loader != nil {
+		return d.load(ctx, a)
+	}
 	top, err := nodeOf(a)
 	if err != nil {
 		return nil, err

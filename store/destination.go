@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,6 +11,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/layerpatch/layerpatch/internal/descriptor"
+	"github.com/layerpatch/layerpatch/internal/engine"
 	"github.com/layerpatch/layerpatch/internal/ocifile"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
@@ -33,6 +35,7 @@ type Destination struct {
 	ref       Ref
 	writer    writer
 	repo      *reghttp.Repository // nil unless the destination is in a registry
+	loader    *engine.Writer      // nil unless it is in an engine
 	ledger    *ledger
 	tags      []string // the reference's own first
 	noClobber bool
@@ -59,7 +62,7 @@ func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Dest
 	}
 	for _, tag := range opts.Tags {
 		// In a file, any name but the empty one will do.
-		if err := descriptor.CheckTag(tag); err != nil && (tag == "" || ref.Transport == Registry) {
+		if err := descriptor.CheckTag(tag); err != nil && (tag == "" || ref.Transport == Registry || ref.Transport == Engine) {
 			return nil, err
 		}
 		if !slices.Contains(d.tags, tag) {
@@ -72,7 +75,7 @@ func (c *Client) Create(ctx context.Context, ref Ref, opts CreateOptions) (*Dest
 		d.cancel()
 		return nil, err
 	}
-	if err := guardTags(ctx, d.writer, d.tags, d.firstGuard()); err != nil {
+	if err := d.firstGuard().Ask(ctx, d.writer, d.tags); err != nil {
 		d.Close()
 		return nil, err
 	}
@@ -94,6 +97,9 @@ func (d *Destination) firstGuard() ocifile.Guard {
 func (d *Destination) connect() (err error) {
 	if d.ref.Transport != Registry {
 		d.ledger = newLedger() // what one writer has staged is of no use to another
+		if d.ref.Transport == Engine {
+			return d.createInEngine()
+		}
 		ref := d.ref
 		if _, pinned := ref.identifier(); pinned {
 			ref.Tag = "" // Commit checks the digest
@@ -119,12 +125,15 @@ func (d *Destination) hasManifest(ctx context.Context, reference string, digest 
 // Relay returns the source's artifact, with layers that are also stored here as they are read.
 // If the source's own tag is among those to write, it must not move before the commit.
 func (d *Destination) Relay(s *Source) Artifact {
+	if d.loader != nil {
+		_, _, _ = d.announce(d.ctx, s.Artifact()) // after a failure nothing is relayed, and Commit reports it
+	}
 	if tag, pinned := s.ref.identifier(); !pinned && s.ref.samePlace(d.ref) && slices.Contains(d.tags, tag) {
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		// "oci:dir" reads the only image, whatever its name, so nothing is known of the tag "".
 		if _, ok := d.expect[tag]; !ok && tag != "" {
-			d.expect[tag] = s.Digest()
+			d.expect[tag] = cmp.Or(s.imageID, s.Digest())
 		}
 	}
 	return view{s, d}.artifact(s.top)

@@ -49,8 +49,12 @@ type Options struct {
 	// read without a limit and, if Jobs is set, uploaded four to a job.
 	Jobs int
 	// Watch, if set, wraps every read of a layer that this client has opened, for a scan or
-	// a copy. Close may be called on its result while a Read is under way.
+	// a copy. Close may be called on its result while a Read is under way. The descriptor of a
+	// layer that goes to Scanner has only a size.
 	Watch func(desc v1.Descriptor, offset int64, r io.ReadCloser) io.ReadCloser
+
+	// Scanner, if set, makes the images of a Docker engine quicker to read.
+	Scanner Scanner
 
 	// Stdin and Stdout are the archive named "-".
 	Stdin  io.Reader

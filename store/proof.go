@@ -10,20 +10,23 @@ import (
 // These methods make a sourceLayer a layer.Prover: they let it use an earlier
 // scan of its digest without being read whole.
 
-// Origin is the registry's host, or else the identity of an archive's file.
+// Origin is the host of the registry or engine, or else the identity of an archive's file.
 func (l *sourceLayer) Origin() string {
 	switch ref := l.source.ref; {
 	case descriptor.IsInline(l.desc) || len(l.desc.URLs) > 0:
 		return "" // the bytes may come from the manifest or from any host
 	case ref.Transport == Registry:
 		return "registry " + ref.Name.Context().RegistryStr()
+	case ref.Transport == Engine:
+		return l.source.engineOrigin
 	case (ref.Transport == OCIArchive || ref.Transport == DockerArchive) && ref.Path != Pipe:
 		return fileIdentity(ref.Path)
 	}
 	return ""
 }
 
-// Vouched asks the registry whether this repository has the blob. An archive that has not changed still has it.
+// Vouched asks the registry whether this repository has the blob. An engine that has
+// the image, or an archive that has not changed, has its layers.
 func (l *sourceLayer) Vouched(ctx context.Context) bool {
 	r, ok := l.source.reader.(*registry)
 	if !ok {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/name"
 
+	"github.com/layerpatch/layerpatch/internal/engine"
 	"github.com/layerpatch/layerpatch/internal/ocifile"
 )
 
@@ -22,6 +23,7 @@ const (
 	Layout                  = Transport(ocifile.Layout)
 	OCIArchive              = Transport(ocifile.OCIArchive)
 	DockerArchive           = Transport(ocifile.DockerArchive)
+	Engine        Transport = engine.Prefix
 )
 
 // Pipe is the path of an archive on standard input or output.
@@ -32,19 +34,21 @@ type Ref struct {
 	Transport Transport
 	// Name is the image in a registry.
 	Name name.Reference
-	// Path is the directory or file of any other transport.
+	// Path is the directory or file of a layout or an archive, or the repository in an engine.
 	Path string
 	// Tag picks an image in Path, by name or as "@DIGEST". It may be empty.
 	Tag string
 }
 
 // ParseRef parses REGISTRY/NAME:TAG or @DIGEST (docker:// is optional),
-// oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE[:NAME].
+// oci:DIR[:TAG], oci-archive:FILE[:TAG], docker-archive:FILE[:NAME] or docker-daemon:NAME[:TAG].
 func ParseRef(s string) (Ref, error) {
 	prefix, rest, _ := strings.Cut(s, ":")
 	switch transport := Transport(prefix); transport {
 	case Layout, OCIArchive, DockerArchive:
 		return parseFileRef(transport, rest)
+	case Engine:
+		return parseEngineRef(rest)
 	default: // the colon is that of a port, a tag or docker://
 	}
 	if err := checkForSlip(s); err != nil {
@@ -65,10 +69,8 @@ var archiveName = regexp.MustCompile(`(?i)^([^./:]+/([^:]*/)?)?[^/:]*\.(tar|tgz|
 func checkForSlip(s string) error {
 	if prefix, _, ok := strings.Cut(s, ":"); ok {
 		switch prefix {
-		case "docker-daemon":
-			return errors.New("the Docker daemon is not supported: use docker-archive:FILE or docker-archive:-, with docker save or docker load")
 		case "containers-storage":
-			return errors.New("the storage of Podman is not supported: use oci-archive:FILE or oci-archive:-, with podman save or podman load")
+			return errors.New("the storage of Podman is not supported: set DOCKER_HOST to Podman's socket, and use docker-daemon:NAME:TAG")
 		case "atomic", "dir", "ostree", "sif", "tarball":
 			return errors.New("this transport is not supported for an image: use REGISTRY/NAME:TAG, oci:DIR, oci-archive:FILE or docker-archive:FILE")
 		}
@@ -127,7 +129,7 @@ func (r Ref) withTag(tag string) string {
 }
 
 // holdsForeignLayers reports whether a destination gets the bytes of foreign layers.
-// An archive does: it is for machines without a network, and docker load fetches nothing.
+// An archive does, as it is for machines without a network, and so does an engine, which fetches nothing in a load.
 func (r Ref) holdsForeignLayers() bool { return r.Transport != Registry && r.Transport != Layout }
 
 // samePlace reports whether two references are in one repository or file.
@@ -137,6 +139,9 @@ func (r Ref) samePlace(other Ref) bool {
 	}
 	if r.Transport == Registry {
 		return r.Name.Context().Name() == other.Name.Context().Name()
+	}
+	if r.Transport == Engine {
+		return r.Path == other.Path
 	}
 	a, errA := os.Stat(r.Path)
 	b, errB := os.Stat(other.Path)

@@ -10,8 +10,7 @@ import (
 func TestASlipIsNotTakenForARegistry(t *testing.T) {
 	for advice, slips := range map[string][]string{
 		"looks like a path": {"mine.tar", "mine.TGZ", "mine.tar.gz", "mine.tar:app:1", "build/x/mine.tar", "/tmp/mine", "./mine.tar", "../mine", "~/mine"},
-		"docker load":       {"docker-daemon:mine", "docker-daemon:mine:1"},
-		"podman load":       {"containers-storage:mine"},
+		"Podman's socket":   {"containers-storage:mine"},
 		"oci:DIR":           {"dir:mine", "sif:mine", "tarball:mine", "ostree:mine"},
 	} {
 		for _, slip := range slips {

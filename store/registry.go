@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"io"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -54,7 +53,7 @@ func (r *registry) Publish(ctx context.Context, desc v1.Descriptor, raw []byte, 
 	if len(tags) == 0 {
 		return r.PutManifest(ctx, desc, raw)
 	}
-	if err := guardTags(ctx, r, tags, guard); err != nil {
+	if err := guard.Ask(ctx, r, tags); err != nil {
 		return err
 	}
 	// The reference's own tag, tags[0], moves last, so that any failure leaves it alone.
@@ -66,17 +65,3 @@ func (r *registry) Publish(ctx context.Context, desc v1.Descriptor, raw []byte, 
 }
 
 func (r *registry) Close() error { return nil }
-
-// guardTags asks a guard, unless it is nil, about the digest of each tag.
-func guardTags(ctx context.Context, w writer, tags []string, guard ocifile.Guard) error {
-	if guard == nil {
-		return nil
-	}
-	return forEach(ctx, tags, func(ctx context.Context, tag string) error {
-		current, err := w.Current(ctx, tag)
-		if err != nil && !errors.Is(err, ErrNotFound) {
-			return err
-		}
-		return guard(tag, current)
-	})
-}

@@ -28,6 +28,9 @@ type Source struct {
 	top    node
 	// digests are those of top and of all manifests below it.
 	digests map[v1.Hash]bool
+	// These are set for an image in an engine.
+	imageID      v1.Hash
+	engineOrigin string
 
 	manifests sync.Map // v1.Hash to func() (node, error)
 }
@@ -44,9 +47,15 @@ func (c *Client) Open(ctx context.Context, ref Ref) (*Source, error) {
 	s := &Source{client: c, ref: ref}
 	s.ctx, s.cancel = context.WithCancel(ctx)
 	var err error
-	if ref.Transport == Registry {
+	switch ref.Transport {
+	case Registry:
 		s.reader = &registry{c.registries.Pull(ref.Name.Context()), ref.Name}
-	} else if s.reader, err = ocifile.Open(s.ctx, ref.file(), c.opts.Stdin); err != nil {
+	case Engine:
+		err = s.openEngine()
+	default:
+		s.reader, err = ocifile.Open(s.ctx, ref.file(), c.opts.Stdin)
+	}
+	if err != nil {
 		s.cancel()
 		return nil, err
 	}

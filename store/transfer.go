@@ -25,7 +25,16 @@ func (d *Destination) store(ctx context.Context, blob payload, trust trust) erro
 			return err
 		}
 		defer endJob()
-		return d.writer.PutBlob(ctx, blob.desc, func(offset int64) (io.ReadCloser, error) { return blob.open(ctx, offset) })
+		open := func(offset int64) (io.ReadCloser, error) { return blob.open(ctx, offset) }
+		if blob.from != nil && blob.from.ref.Transport == Engine {
+			held := &heldLayer{open: open}
+			defer held.close()
+			if _, err := held.seek(0); err != nil { // before the destination waits for it
+				return err
+			}
+			open = held.seek
+		}
+		return d.writer.PutBlob(ctx, blob.desc, open)
 	})
 }
 

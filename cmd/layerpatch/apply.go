@@ -31,8 +31,7 @@ func (a *app) applyCommand() *cobra.Command {
   layerpatch apply --dry-run registry.example/app:1
 
   # An image of the local Docker engine
-  docker save app:1 |
-    layerpatch apply docker-archive:- docker-archive:-:app:1b | docker load
+  layerpatch apply docker-daemon:app:1 docker-daemon:app:1b
 
   # A venv, in a Dockerfile or on a live machine
   layerpatch apply dir:/opt/venv`,

@@ -116,13 +116,22 @@ func (f *patchFlags) sets(ctx context.Context, stdin io.Reader) ([]*rewrite.Set,
 	return sets, nil
 }
 
+// scanner returns the run's one Scanner, which the patcher shares with a source in a Docker engine.
+func (a *app) scanner() (*layer.Scanner, error) {
+	cache, err := a.cache.cache()
+	if a.sharedScanner == nil && err == nil {
+		a.sharedScanner = layer.NewScanner(cache, a.registry.jobs)
+	}
+	return a.sharedScanner, err
+}
+
 // options returns what the flags and the environment say about patching.
 func (a *app) options(ctx context.Context) (patch.Options, error) {
-	cache, err := a.cache.cache()
+	scanner, err := a.scanner()
 	if err != nil {
 		return patch.Options{}, err
 	}
-	opts := patch.Options{Skip: a.patches.skip, Replace: a.patches.replace, Scanner: layer.NewScanner(cache, a.registry.jobs)}
+	opts := patch.Options{Skip: a.patches.skip, Replace: a.patches.replace, Scanner: scanner}
 	for _, text := range a.patches.platforms {
 		if text == "all" {
 			opts.Platforms = nil

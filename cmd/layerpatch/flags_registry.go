@@ -55,11 +55,15 @@ func (a *app) connect() (src, dest *store.Client, err error) {
 	if f.jobs < 0 || f.common.StallTimeout < 0 {
 		return nil, nil, usagef("--jobs and --stall-timeout cannot be negative")
 	}
+	scanner, err := a.scanner()
+	if err != nil {
+		return nil, nil, err
+	}
 	connect := func(as account) (*store.Client, error) {
 		opts := f.common
 		opts.AuthFile, opts.Creds = cmp.Or(as.authFile, opts.AuthFile), as.creds
 		opts.Jobs, opts.UserAgent, opts.Watch = f.jobs, "layerpatch/"+version(), a.console.Watch
-		opts.Keychain = cloudauth.Keychain()
+		opts.Keychain, opts.Scanner = cloudauth.Keychain(), scanner
 		opts.Stdin, opts.Stdout = a.stdin, a.stdout
 		client, err := store.New(opts)
 		if err != nil {

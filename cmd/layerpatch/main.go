@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/layerpatch/layerpatch/internal/console"
+	"github.com/layerpatch/layerpatch/layer"
 )
 
 func main() {
@@ -34,7 +35,8 @@ type app struct {
 	registry registryFlags
 	output   outputFlags
 
-	report report
+	sharedScanner *layer.Scanner // see scanner
+	report        report
 }
 
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {

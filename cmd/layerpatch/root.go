@@ -17,9 +17,10 @@ func (a *app) rootCommand() *cobra.Command {
 		Example: `  layerpatch apply pytorch/pytorch:latest registry.example/pytorch:fixed
   layerpatch apply -p fix.diff registry.example/app:1 registry.example/app:1b
   layerpatch check registry.example/pytorch:fixed`,
-		Long: `An image is REGISTRY/NAME:TAG or @DIGEST, oci:DIR[:TAG], oci-archive:FILE[:TAG]
-or docker-archive:FILE[:NAME], where FILE may be - for a pipe. dir:PATH is a
-root file system, a venv or a conda environment on disk.
+		Long: `An image is REGISTRY/NAME:TAG or @DIGEST, docker-daemon:NAME[:TAG],
+oci:DIR[:TAG], oci-archive:FILE[:TAG] or docker-archive:FILE[:NAME], where FILE
+may be - for a pipe. dir:PATH is a root file system, a venv or a conda
+environment on disk.
 
 Exit codes: 0 done, 1 check found something unpatched, 2 wrong usage,
 3 a conflict or nothing to patch, 4 the image could not be read or written.`,

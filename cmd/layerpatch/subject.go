@@ -32,7 +32,7 @@ func isDir(arg string) bool { return strings.HasPrefix(arg, "dir:") }
 // holdsOnePlatform reports whether readers of DST take one image from it, which
 // must then not be one that --platform has left unpatched.
 func holdsOnePlatform(dst string) bool {
-	return strings.HasPrefix(dst, string(store.DockerArchive)+":")
+	return strings.HasPrefix(dst, string(store.DockerArchive)+":") || strings.HasPrefix(dst, string(store.Engine)+":")
 }
 
 // open opens SRC and, if it is given, DST, so that a missing permission shows before any layer is read.

@@ -31,6 +31,7 @@ func rows() []row {
 		torchRows("cpu", "CPU torch", fixture.Torch(), false),
 		torchRows("cuda", "CUDA torch", fixture.CUDA(), true),
 		mirrorRows(),
+		engineRows(),
 		diffRows(),
 		[]row{
 			venvRow(),

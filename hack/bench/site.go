@@ -13,9 +13,10 @@ import (
 
 // A site is a row's registries, and the network before them.
 type site struct {
-	registry *fixture.Registry // the one with SRC
-	from, to string            // the hosts in SRC and DST
-	closers  []func()
+	registry   *fixture.Registry // the one with SRC
+	from, to   string            // the hosts in SRC and DST
+	dockerHost string            // of the row's own engine, if it has one
+	closers    []func()
 }
 
 func (s *site) start(ctx context.Context, n network) (err error) {

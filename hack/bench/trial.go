@@ -27,7 +27,7 @@ type trial struct {
 }
 
 func (t *trial) environment() []string {
-	return []string{
+	env := []string{
 		"PATH=" + filepath.Join(t.bench.dir, "bin") + string(os.PathListSeparator) + os.Getenv("PATH"),
 		"HOME=" + t.dir,
 		"TMPDIR=" + t.dir,
@@ -38,6 +38,10 @@ func (t *trial) environment() []string {
 		"REGISTRATION=" + path.Join(t.image.SitePackages, fixture.RegistrationFile),
 		"PICKLE=" + path.Join(t.image.SitePackages, fixture.PickleFile),
 	}
+	if t.site != nil && t.site.dockerHost != "" {
+		env = append(env, "DOCKER_HOST="+t.site.dockerHost)
+	}
+	return env
 }
 
 func (t *trial) run(ctx context.Context, c contender) (measurement, error) {

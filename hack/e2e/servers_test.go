@@ -171,7 +171,7 @@ func TestServersPassSignaturesOn(t *testing.T) {
 	})
 }
 
-// LAYERPATCH_SLOW_LIMITS=1 plays ECR Public's one request a second, which takes seven minutes.
+// LAYERPATCH_SLOW_LIMITS=1 plays ECR Public's one request a second, which takes over five minutes.
 func TestMirrorKeepsToARateLimit(t *testing.T) {
 	l := newLab(t)
 	quirks := faultproxy.Quirks{RequestRate: 40}

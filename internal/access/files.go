@@ -1,7 +1,9 @@
 package access
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -29,6 +31,18 @@ func readText(path string) ([]byte, error) {
 	return text, err
 }
 
+// ReadJSON decodes one of Docker's files, which may be empty. Its errors quote nothing of the file.
+func ReadJSON(path string, v any) error {
+	text, err := readText(path)
+	if err != nil || len(bytes.TrimSpace(text)) == 0 {
+		return err
+	}
+	if err := json.Unmarshal(text, v); err != nil {
+		return fmt.Errorf("%s: %w", path, withoutContent(err, text))
+	}
+	return nil
+}
+
 // under joins a path, or returns "" if dir is unknown: a relative path would
 // take credentials from the working directory.
 func under(dir string, names ...string) string {
@@ -43,14 +57,15 @@ func underHome(name string) string {
 	return under(home, name)
 }
 
-func dockerHome() string { return cmp.Or(os.Getenv("DOCKER_CONFIG"), underHome(".docker")) }
+// DockerHome returns the directory of Docker's settings, or "" if the user has no home.
+func DockerHome() string { return cmp.Or(os.Getenv("DOCKER_CONFIG"), underHome(".docker")) }
 
 func configHome() string { return cmp.Or(os.Getenv("XDG_CONFIG_HOME"), underHome(".config")) }
 
 // usualAuthFiles lists where "docker login" and "podman login" write.
 func usualAuthFiles() []string {
 	return []string{
-		under(dockerHome(), "config.json"),
+		under(DockerHome(), "config.json"),
 		cmp.Or(
 			under(os.Getenv("XDG_RUNTIME_DIR"), "containers", "auth.json"),
 			under("/run/containers", strconv.Itoa(os.Getuid()), "auth.json"),

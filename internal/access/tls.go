@@ -24,7 +24,7 @@ func certsDirs() []string {
 	dirs := []string{
 		under(configHome(), "containers", "certs.d"),
 		under(configHome(), "docker", "certs.d"),
-		under(dockerHome(), "certs.d"),
+		under(DockerHome(), "certs.d"),
 	}
 	if runtime.GOOS == "windows" {
 		return append(dirs, under(os.Getenv("ProgramData"), "docker", "certs.d"))

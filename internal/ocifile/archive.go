@@ -60,7 +60,7 @@ func openArchive(ctx context.Context, path string, stdin io.Reader) (*tarTree, e
 		defer f.Close()
 		return spoolArchive(ctx, f)
 	}
-	entries, err := indexTar(ctx, f, f)
+	entries, err := indexTar(ctx, f, f, nil)
 	if err != nil {
 		_ = f.Close()
 		return nil, err
@@ -103,8 +103,9 @@ func spoolTo(ctx context.Context, f *os.File, src io.Reader) (map[string]tarEntr
 		}
 	}
 	limited := &io.LimitedReader{R: interruptible.Reader(ctx, src), N: maxSpoolSize}
-	spool := &spoolWriter{Writer: bufio.NewWriterSize(f, 256<<10)}
-	entries, err := indexTar(ctx, io.TeeReader(limited, spool), spool)
+	spool := bufio.NewWriterSize(f, 256<<10)
+	position := &countingWriter{Writer: spool}
+	entries, err := indexTar(ctx, io.TeeReader(limited, position), position, nil)
 	if err == nil {
 		// Read to the end: gzip's checksum comes last, and the pipe's writer would get SIGPIPE.
 		_, err = io.Copy(io.Discard, limited)
@@ -117,22 +118,23 @@ func spoolTo(ctx context.Context, f *os.File, src io.Reader) (map[string]tarEntr
 	return entries, spool.Flush()
 }
 
-// A spoolWriter knows how much was written to it.
-type spoolWriter struct {
-	*bufio.Writer
+// A countingWriter knows how much was written to it.
+type countingWriter struct {
+	io.Writer
 	written int64
 }
 
-func (w *spoolWriter) Write(p []byte) (int, error) {
+func (w *countingWriter) Write(p []byte) (int, error) {
 	w.written += int64(len(p))
 	return w.Writer.Write(p)
 }
 
 // Seek only tells the position.
-func (w *spoolWriter) Seek(int64, int) (int64, error) { return w.written, nil }
+func (w *countingWriter) Seek(int64, int) (int64, error) { return w.written, nil }
 
 // indexTar lists the files and links of a tar. position tells how far src has been read.
-func indexTar(ctx context.Context, src io.Reader, position io.Seeker) (map[string]tarEntry, error) {
+// Visit, unless it is nil, may read each file.
+func indexTar(ctx context.Context, src io.Reader, position io.Seeker, visit func(tarEntry, io.Reader) error) (map[string]tarEntry, error) {
 	entries := map[string]tarEntry{}
 	archive := tar.NewReader(src)
 	for count := 0; ctx.Err() == nil; count++ {
@@ -162,6 +164,11 @@ func indexTar(ctx context.Context, src io.Reader, position io.Seeker) (map[strin
 		switch name := tarName(header.Name); {
 		case header.Typeflag == tar.TypeReg:
 			entries[name] = tarEntry{offset: offset, size: header.Size}
+			if visit != nil {
+				if err := visit(entries[name], archive); err != nil {
+					return nil, err
+				}
+			}
 		case header.Typeflag == tar.TypeSymlink && !path.IsAbs(header.Linkname):
 			entries[name] = tarEntry{link: tarName(path.Join(path.Dir(name), header.Linkname))}
 		case header.Typeflag == tar.TypeSymlink || header.Typeflag == tar.TypeLink:

@@ -14,7 +14,7 @@ func TestArchiveHeaderHoldsAHugeLayer(t *testing.T) {
 		t.Fatal(err)
 	}
 	src := io.NewSectionReader(zerosAfter(header), 0, size+3*tarBlock)
-	entries, err := indexTar(t.Context(), src, src)
+	entries, err := indexTar(t.Context(), src, src, nil)
 	if got := entries["/layer"]; err != nil || got != (tarEntry{offset: tarBlock, size: size}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -33,7 +33,7 @@ func (z zerosAfter) ReadAt(p []byte, offset int64) (int, error) {
 func ReadWholeArchive(t *testing.T, archive []byte) {
 	t.Helper()
 	src := bytes.NewReader(archive)
-	entries, err := indexTar(t.Context(), src, src)
+	entries, err := indexTar(t.Context(), src, src, nil)
 	if err != nil {
 		return
 	}

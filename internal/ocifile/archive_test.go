@@ -216,3 +216,23 @@ func FuzzArchiveLists(f *testing.F) {
 		ocifile.ReadWholeArchive(t, tarOfFiles(slices.Concat(files, []string{ocifile.IndexFile, " " + index, "manifest.json", " " + manifest})...))
 	})
 }
+
+// An outline gives the same image as the archive, though it has no layers.
+func FuzzOutline(f *testing.F) {
+	old, _ := oldDockerSave("app:v1")
+	f.Add(old)
+	f.Fuzz(func(t *testing.T, archive []byte) {
+		outline, err := ocifile.ReadOutline(t.Context(), bytes.NewReader(archive), func(io.Reader, int64) error { return nil })
+		var got, want v1.Descriptor
+		if r, openErr := outline.Open(t.Context(), ocifile.Ref{}); err == nil && openErr == nil {
+			got, _ = r.Resolve(t.Context())
+		}
+		if r, err := ocifile.Open(t.Context(), fileRef("docker-archive:-"), bytes.NewReader(archive)); err == nil {
+			defer r.Close()
+			want, _ = r.Resolve(t.Context())
+		}
+		if got.Digest != want.Digest && (got.Size > 0 && want.Size > 0 || bytes.Equal(archive, old)) {
+			t.Errorf("the outline has %s, and the archive %s", got.Digest, want.Digest)
+		}
+	})
+}

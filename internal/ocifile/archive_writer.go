@@ -104,10 +104,6 @@ func (w *archiveWriter) Current(ctx context.Context, tag string) (v1.Hash, error
 	return old.readAs(digest), nil
 }
 
-func (w *archiveWriter) HasBlob(_ context.Context, desc v1.Descriptor) (bool, error) {
-	return w.has(desc), nil
-}
-
 func (w *archiveWriter) Publish(ctx context.Context, desc v1.Descriptor, raw []byte, tags []string, guard Guard) error {
 	if err := w.PutManifest(ctx, desc, raw); err != nil {
 		return err

@@ -7,10 +7,12 @@ package ocifile
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
@@ -54,6 +56,25 @@ type Writer interface {
 
 // A Guard refuses, with an error, to let a tag be moved from its current digest, which is zero for a new tag.
 type Guard func(tag string, current v1.Hash) error
+
+// Ask asks the guard, unless it is nil, about the digest that each tag has in w.
+func (g Guard) Ask(ctx context.Context, w Writer, tags []string) error {
+	if g == nil {
+		return nil
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for _, tag := range tags {
+		group.Go(func() error {
+			current, err := w.Current(ctx, tag)
+			if err != nil && !errors.Is(err, descriptor.ErrNotFound) {
+				return err
+			}
+			return g(tag, current)
+		})
+	}
+	return group.Wait()
+}
 
 // The files that say which images a layout or an archive holds.
 const (

@@ -160,6 +160,12 @@ func (r *Reader) savedPart(desc v1.Descriptor) (v1.Descriptor, error) {
 	return r.invent(desc.MediaType, &index)
 }
 
+// Below returns the descriptors of a manifest and of all that it refers to, as far as the file has them.
+func (r *Reader) Below(top v1.Descriptor) ([]v1.Descriptor, error) {
+	present, _, err := r.blobs().walk(top)
+	return present, err
+}
+
 // Manifest returns a manifest's bytes, unverified.
 func (r *Reader) Manifest(_ context.Context, desc v1.Descriptor) ([]byte, error) {
 	raw, err := r.blobs().decode(desc.Digest, nil)

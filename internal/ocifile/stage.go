@@ -60,6 +60,10 @@ func (s *blobStage) has(desc v1.Descriptor) bool {
 	return ok && blob.size == desc.Size
 }
 
+func (s *blobStage) HasBlob(_ context.Context, desc v1.Descriptor) (bool, error) {
+	return s.has(desc), nil
+}
+
 func (s *blobStage) PutBlob(ctx context.Context, desc v1.Descriptor, open descriptor.Opener) error {
 	src, err := open(0)
 	if err != nil {

@@ -1,0 +1,100 @@
+package layer
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"time"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+// These methods make a Scanner a store.Scanner. They serve "docker save", which
+// sends an image's layers in an order of its own, and says only afterwards which they were.
+
+const noteSuffix = ".note.scan"
+
+// ScanAhead scans a blob of size bytes whose digest is not known yet, for a later
+// Open of a [Prover] with that origin. If the cache cannot take the scan, the
+// Scanner keeps it for as long as it lives.
+func (s *Scanner) ScanAhead(ctx context.Context, r io.Reader, size int64, origin string) error {
+	id := identity{digest: v1.Hash{Algorithm: "sha256"}, size: size, found: new(v1.Hash)}
+	d := s.cache.draft()
+	defer d.abandon()
+	scanned, err := scanBlob(ctx, stray{r}, id, selection{}, d.spool, &s.keptAhead)
+	if err != nil {
+		d.close()
+		return err
+	}
+	scanned.id, scanned.challenge.origin = identity{digest: *id.found, size: size}, origin
+	if d.publish(scanned) == nil && s.grew(d.end+int64(scanned.headerBytes)) == nil && s.HasScan(scanned.id.digest) {
+		s.keptAhead.refund(len(scanned.entries), scanned.headerBytes)
+		d.close()
+		return nil
+	}
+	shared := s.acquire(scanned.id) // and never released
+	if err := shared.lock.Acquire(ctx, 1); err != nil {
+		d.close()
+		return err
+	}
+	defer shared.lock.Release(1)
+	if shared.scan == nil {
+		shared.scan = scanned
+	} else {
+		d.close()
+	}
+	return nil
+}
+
+// A stray is a Blob that can be read once, and cannot say what it is.
+type stray struct{ r io.Reader }
+
+func (stray) Digest() (v1.Hash, error)             { return v1.Hash{}, errors.ErrUnsupported }
+func (stray) Size() (int64, error)                 { return 0, errors.ErrUnsupported }
+func (b stray) Compressed() (io.ReadCloser, error) { return io.NopCloser(b.r), nil }
+
+// HasScan reports whether the cache has a scan of a layer.
+func (s *Scanner) HasScan(digest v1.Hash) bool {
+	root, err := s.cache.open()
+	if err != nil {
+		return false
+	}
+	defer root.Close()
+	_, err = root.Stat(entryName(identity{digest: digest}))
+	return err == nil
+}
+
+// SetNote keeps a few bytes under a key in the cache, where they are pruned as scans are.
+// A note that cannot be written is merely missing later.
+func (s *Scanner) SetNote(key string, note []byte) {
+	root, err := s.cache.open()
+	if err != nil {
+		return
+	}
+	defer root.Close()
+	draft, sum := "layerpatch-"+rand.Text()+draftSuffix, sha256.Sum256(note)
+	if root.WriteFile(draft, append(sum[:], note...), 0o600) != nil || root.Rename(draft, noteName(key)) != nil {
+		_ = root.Remove(draft)
+	}
+}
+
+// Note returns what SetNote was given, or nil if that is gone or damaged.
+func (s *Scanner) Note(key string) []byte {
+	root, err := s.cache.open()
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	stored, err := fs.ReadFile(root.FS(), noteName(key))
+	if err != nil || len(stored) < sha256.Size || sha256.Sum256(stored[sha256.Size:]) != [sha256.Size]byte(stored) {
+		return nil
+	}
+	_ = root.Chtimes(noteName(key), time.Time{}, time.Now()) // a read-only cache is still good to read
+	return stored[sha256.Size:]
+}
+
+func noteName(key string) string { return fmt.Sprintf("%x%s", sha256.Sum256([]byte(key)), noteSuffix) }
