@@ -6,6 +6,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/layerpatch/layerpatch/internal/manifest"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -190,5 +191,8 @@ func (r *Report) Diff() string {
 			seen[change.Diff] = true
 		}
 	}
-	return diff.String()
+	if diff.Len() == 0 {
+		return ""
+	}
+	return unidiff.RootHeading + diff.String()
 }

@@ -3,6 +3,7 @@ package checkout_test
 import (
 	"errors"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -88,6 +89,48 @@ func TestANewSyncReplacesTheEarlierOne(t *testing.T) {
 	r.git("checkout", ".")
 	if third, _ := r.sync(second, defaults); must(third.Digest()) != must(img.Digest()) {
 		t.Error("with every edit undone, the result is not the first image")
+	}
+}
+
+func TestRulesAfterTheSyncStayOnTopOfIt(t *testing.T) {
+	r := released(t, "v1.0", sources)
+	text := func(s string) *rewrite.File { return &rewrite.File{Content: []byte(s)} }
+	fix := must(rewrite.ParseDiff([]byte(rewrite.FormatDiff("serve/old.py", text(one), text(two)) + rewrite.FormatDiff("serve/models/big.py", text(one), nil))))
+	img := image("1.0", sources)
+	for _, config := range []string{one, one, two, two, three} {
+		r.write(files{"serve/config.py": config})
+		rules := []rewrite.Rule{must(rewrite.Sync(t.Context(), r.dir, defaults)), {Name: "fix", Action: fix}}
+		p := must(patch.New(patch.Options{Sets: []*rewrite.Set{{Rules: rules}}}))
+		synced, _, err := p.Image(t.Context(), img)
+		if err != nil {
+			t.Fatal(err)
+		}
+		img = synced
+		wantInstalled(t, img, sources.with(files{"serve/config.py": config, "serve/old.py": two, "serve/models/big.py": gone}))
+		if again, _, err := p.Image(t.Context(), img); err != nil || must(again.Digest()) != must(img.Digest()) || len(must(img.Layers())) > 3 {
+			t.Fatalf("with %q, the image has %d layers, or a second run changed it: %v", config, len(must(img.Layers())), err)
+		}
+	}
+}
+
+func TestAnyRunOfEditsEndsInTheCheckoutsSources(t *testing.T) {
+	r := released(t, "v1.0", sources)
+	random := rand.New(rand.NewPCG(1, 2))
+	names := []string{"serve/config.py", "serve/old.py", "serve/limits.json", "serve/models/big.py", "serve/new.py", "serve/api/v1.py"}
+	img, state := image("1.0", sources.with(built)), sources
+	for range 15 {
+		changes := files{}
+		for range 2 {
+			changes[names[random.IntN(len(names))]] = []string{one, two, "1", gone}[random.IntN(4)]
+		}
+		if r.write(changes); random.IntN(3) == 0 {
+			r.commit(nil)
+		}
+		state = state.with(changes)
+		img, _ = r.sync(img, defaults)
+		if wantInstalled(t, img, state.with(built)); len(must(img.Layers())) > 2 {
+			t.Fatalf("after %q, the layers pile up", changes)
+		}
 	}
 }
 

@@ -20,13 +20,15 @@ func (r *Result) Unified(w io.Writer) error {
 	if err := r.prefetch(shown); err != nil {
 		return err
 	}
+	heading := unidiff.RootHeading
 	for _, f := range r.Files {
 		if !shown(f) {
 			continue
 		}
 		text, err := r.unified(f)
-		if err == nil {
-			_, err = io.WriteString(w, text)
+		if err == nil && text != "" {
+			_, err = io.WriteString(w, heading+text)
+			heading = ""
 		}
 		if err != nil {
 			return err

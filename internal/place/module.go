@@ -86,11 +86,18 @@ func (p *placer) readings(f *file) (spots []spot) {
 				holders, at.pinned = pinned, true
 			}
 		}
-		if at.owners = owners(holders, rest, f.Added); at.inModule() && !at.isScript() {
+		if at.owners = owners(holders, rest, f.Added); at.inModule() && !at.isScript() && (!p.fromRoot || p.standsFor(at)) {
 			spots = append(spots, at)
 		}
 	}
 	return spots
+}
+
+// standsFor reports whether a reading may stand for a path from the root: the
+// module is at that path, or the image has nothing there and may have it elsewhere.
+func (p *placer) standsFor(at spot) bool {
+	isThere := func(top string) bool { return p.exists(path.Join(top, at.prefix, repofile.Top(at.path))) }
+	return at.pinned || isSite(at.prefix) || !isLayout(at.prefix) && !slices.ContainsFunc(p.tops(), isThere)
 }
 
 // isScript reports whether a reading has only a bare name, such as main.py or
@@ -145,7 +152,7 @@ func (p *placer) byModule() {
 			// In serve/serve/new.py the first serve is the project, and the second is the module.
 			isProject := proven.prefixes[at.prefix+repofile.Top(at.path)+"/"] && !proven.anchors[at.anchor()] ||
 				i+1 < len(readings[f]) && repofile.Top(readings[f][i+1].path) == repofile.Top(at.path) && !proven.anchors[at.anchor()] && !p.hasParent(at)
-			if !isProject && (at.isEvident() || proven.anchors[at.anchor()] || p.isLikely(f, at, proven)) {
+			if !isProject && (at.isEvident() || proven.anchors[at.anchor()] || !p.fromRoot && p.isLikely(f, at, proven)) {
 				p.put(f, at)
 				proven.anchors[at.anchor()] = proven.anchors[at.anchor()] || p.has(at)
 				break
@@ -155,7 +162,7 @@ func (p *placer) byModule() {
 }
 
 func (p *placer) put(f *file, at spot) {
-	f.spots, f.literal = []spot{at}, isSite(at.prefix)
+	f.spots, f.literal = []spot{at}, p.fromRoot || isSite(at.prefix)
 }
 
 // withoutNested drops the readings that lie inside an evident one of another

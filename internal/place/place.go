@@ -41,7 +41,7 @@ type Hints struct {
 // Diff splits a diff into placements: in the target's installation if it has one, and otherwise anywhere.
 func Diff(ctx context.Context, diff *unidiff.Diff, hints Hints, target action.Target) (action.Result, error) {
 	p := &placer{
-		ctx: ctx, survey: target.Survey, only: target.In, index: diff.Index(), jit: hints.JIT, series: hints.Series,
+		ctx: ctx, survey: target.Survey, only: target.In, index: diff.Index(), jit: hints.JIT, series: hints.Series, fromRoot: diff.FromRoot(),
 		byPath: map[string]*file{}, modules: map[string]*module{},
 	}
 	// What was applied with --jit is recognised without the flag.
@@ -75,6 +75,8 @@ type placer struct {
 	index  *unidiff.Index
 	jit    glob.Set
 	series []string
+	// fromRoot says that the diff was made from an image, and says so.
+	fromRoot bool
 
 	files   []*file
 	byPath  map[string]*file

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
+	"github.com/layerpatch/layerpatch/internal/unidiff"
 	"github.com/layerpatch/layerpatch/patch"
 )
 
@@ -221,6 +222,16 @@ func TestADiffOfAnImageAppliesToANewBase(t *testing.T) {
 		"a package that it lacks":  {diff: edits(site+"/serve/config.py", site+"/other/x.py"), says: list("other/x.py")},
 		"a new package, two sites": {image: installed(second, "other", nil), diff: adds(moved + "/extra/__init__.py"), says: list("which of its sites")},
 	}
+	deps := installed("srv/deps", "other", files{"config.py": one})
+	for name, diff := range map[string]string{"with the heading": unidiff.RootHeading, "without it": ""} {
+		trials["a directory that is no site-packages, "+name] = trial{
+			image: deps, diff: diff + edits("srv/deps/other/config.py") + adds("etc/motd"), want: list("srv/deps/other/config.py", "etc/motd"),
+		}
+	}
+	trials["that directory, moved"] = trial{
+		diff: unidiff.RootHeading + edits("srv/deps/serve/config.py") + adds("srv/deps/serve/new.py", "etc/serve/a.conf"), want: list(config, "~/serve/new.py", "etc/serve/a.conf"),
+	}
+	trials["only new files"] = trial{diff: unidiff.RootHeading + adds("entry.sh", "root/.bashrc", "serve/new.py"), want: list("entry.sh", "root/.bashrc", "serve/new.py")}
 	for _, from := range list(site, older, moved, second) {
 		trials["made in "+from] = trial{
 			diff: edits(from+"/serve/config.py", from+"/serve/ops.cu", from+"/hook.pth", from+"/serve-1.0.dist-info/RECORD", "app/main.py") +

@@ -37,15 +37,18 @@ func (p *placer) byRoot() {
 	if len(p.unplaced()) == 0 {
 		return
 	}
+	if p.fromRoot || slices.ContainsFunc(p.files, func(f *file) bool { return f.literal }) {
+		p.adoptLiterally()
+		return
+	}
 	if !p.anchored() {
 		if r, ok := p.inferRoot(); ok {
 			p.adopt(r.isTop, r)
 		}
 		return
 	}
-	if slices.ContainsFunc(p.files, func(f *file) bool { return f.literal }) {
-		p.adoptLiterally()
-		return
+	if slices.ContainsFunc(p.files, func(f *file) bool { return f.placed() && f.spots[0].pinned }) {
+		p.adopt(true, p.knownRoots()[0])
 	}
 	p.adopt(false, p.checkouts()...)
 	for _, r := range p.knownRoots() {

@@ -56,6 +56,9 @@ func (pl *planner) weighOne(rule int, a *answer, survey *python.Survey, shadows 
 	if err := pl.dropSettled(a); err != nil {
 		return err
 	}
+	if err := pl.dropOvertaken(rule, a); err != nil {
+		return err
+	}
 	names, err := pl.itemsOf(a)
 	if err != nil {
 		return err
@@ -96,6 +99,32 @@ func (pl *planner) dropSettled(a *answer) error {
 	a.Settings = slices.DeleteFunc(slices.Clone(a.Settings), func(s manifest.Setting) bool { return pl.Image.Runtime.Get(s) == s.Value })
 	if len(a.Settings)+len(a.Edits) == 0 {
 		a.Result = action.Result{Outcome: action.Already, Detail: "the config has these values"}
+	}
+	return nil
+}
+
+// dropOvertaken takes from an ongoing rule's answer the edits that would only undo later rules of the job.
+// In "--sync DIR -p fix.diff", a file that has the checkout's content and the fix needs no sync.
+func (pl *planner) dropOvertaken(rule int, a *answer) error {
+	if !a.Ongoing || a.Outcome != action.Applied {
+		return nil
+	}
+	var kept []change.Change
+	for _, edit := range a.Edits {
+		name, err := rootpath.ResolveDir(pl.files, a.locate(edit.Path))
+		if err != nil {
+			return err
+		}
+		state, overtaken, err := pl.ledger.Before(name, func(r *record.Record) bool { return pl.allFollow(rule, []*record.Record{r}) })
+		if err != nil {
+			return err
+		}
+		if !overtaken || state != record.StateAfter(edit) {
+			kept = append(kept, edit)
+		}
+	}
+	if a.Edits = kept; len(kept) == 0 {
+		a.Outcome = action.Already
 	}
 	return nil
 }

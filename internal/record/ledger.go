@@ -181,6 +181,22 @@ func (l *Ledger) Trace(r *Record, item Item) (holds bool, later []*Record, err e
 	return state == item.After, later, nil
 }
 
+// Before returns the state that an item had before the newest of its records, as many as undo accepts.
+// It reports whether that was any.
+func (l *Ledger) Before(name string, undo func(*Record) bool) (state State, undone bool, err error) {
+	if len(l.touches[name]) == 0 {
+		return Absent, false, nil
+	}
+	state, err = l.State(name)
+	for _, t := range slices.Backward(l.touches[name]) {
+		if t.After != state || !undo(t.by) {
+			break
+		}
+		state, undone = t.Before, true
+	}
+	return state, undone, err
+}
+
 // Holds is [Ledger.Trace] for all of a record's items.
 func (l *Ledger) Holds(r *Record) (holds bool, later []*Record, err error) {
 	if err := l.Prefetch(r); err != nil {

@@ -29,6 +29,7 @@ type Diff struct {
 	exclude      glob.Set
 	subject      string
 	seriesLength int
+	fromRoot     bool
 	// ofCopies says that the diff compares two directories, which its paths start with.
 	ofCopies bool
 }
@@ -129,6 +130,12 @@ func (d *Diff) Reverse() action.Action {
 	reversed.from = d.from.other()
 	return &reversed
 }
+
+// RootHeading is the first line of a diff of an image. Git and patch pass over it.
+const RootHeading = "# The paths of this diff start at the root directory.\n"
+
+// FromRoot reports whether the diff starts with [RootHeading].
+func (d *Diff) FromRoot() bool { return d.fromRoot }
 
 // SeriesLength returns the 7 of a first mail that is tagged [PATCH 2/7], or 0.
 func (d *Diff) SeriesLength() int { return d.seriesLength }

@@ -53,7 +53,7 @@ func Parse(data []byte) (*Diff, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Diff{}
+	d := &Diff{fromRoot: strings.HasPrefix(strings.TrimSpace(text), strings.TrimSpace(RootHeading))}
 	lines := 0
 	for _, m := range messages {
 		if lines += strings.Count(m.Body, "\n"); lines > maxLines { // base64 packs many lines into one
