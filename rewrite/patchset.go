@@ -66,9 +66,7 @@ type (
 	}
 )
 
-var (
-	packageName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`) // PEP 508
-)
+var packageName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`) // PEP 508
 
 func (l *loader) patchSet(name string) (*Set, error) {
 	key, err := filepath.Abs(name)
@@ -167,8 +165,13 @@ func (l *loader) buildAction(r ruleYAML, dir string) (Action, error) {
 		return nil, err
 	}
 	for _, option := range [][]string{
-		{"fuzz", "diff"}, {"reverse", "diff"}, {"exclude", "diff", "sync"}, {"jit", "diff", "sync"}, {"keep-binaries", "sync"},
-		{"python", "install", "uninstall"}, {"no-deps", "install", "uninstall"},
+		{"fuzz", "diff"},
+		{"reverse", "diff"},
+		{"exclude", "diff", "sync"},
+		{"jit", "diff", "sync"},
+		{"keep-binaries", "sync"},
+		{"python", "install", "uninstall"},
+		{"no-deps", "install", "uninstall"},
 	} {
 		if key, actions := option[0], option[1:]; r.Has(key) && !slices.Contains(actions, action) {
 			return nil, r.Errorf(key, `%q goes only with "%s"`, key, strings.Join(actions, `" or "`))

@@ -128,7 +128,7 @@ func (s *syncer) compareBinaries(context.Context) error {
 	}
 	var differing []string
 	for name, e := range s.files {
-		if e.blob.id != s.release.files[name].id && !e.inSubmodule {
+		if e.id != s.release.files[name].id && !e.inSubmodule {
 			differing = append(differing, name)
 		}
 	}

@@ -82,7 +82,7 @@ func Open(ctx context.Context, dir string) (*Checkout, error) {
 	}
 	var parts []any
 	for _, name := range c.names {
-		if e := c.files[name]; (relevant[repofile.Top(name)] || e.mode == modeSubmodule) && !isSecretName(name) {
+		if e := c.files[name]; (relevant[repofile.Top(name)] || e.mode == modeSubmodule) && (!e.edited || !isSecretName(name)) {
 			parts = append(parts, name+" "+e.mode+" "+e.id)
 		}
 	}
@@ -248,8 +248,8 @@ func (c *Checkout) followLinks() {
 		}
 		links = append(links, name)
 		followed[name] = entry{blob: blob{modeLink, "barred"}, edited: c.files[name].edited, barred: true}
-		real, err := filepath.EvalSymlinks(c.onDisk(name))
-		target, inside := strings.CutPrefix(filepath.ToSlash(real), filepath.ToSlash(c.dir)+"/")
+		resolved, err := filepath.EvalSymlinks(c.onDisk(name))
+		target, inside := strings.CutPrefix(filepath.ToSlash(resolved), filepath.ToSlash(c.dir)+"/")
 		if err != nil || !inside || strings.HasPrefix(name, target+"/") {
 			continue
 		}

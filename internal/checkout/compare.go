@@ -92,13 +92,13 @@ func (s *syncer) recordsOf(name string) []*record.Record {
 	if len(s.ledger.Records) == 0 {
 		return nil
 	}
-	real, _ := rootpath.ResolveDir(s.survey.FS, s.in.Locate(s.inSite(name))) // no rule has changed a path that does not resolve
-	return s.ledger.Touching(real)
+	resolved, _ := rootpath.ResolveDir(s.survey.FS, s.in.Locate(s.inSite(name))) // no rule has changed a path that does not resolve
+	return s.ledger.Touching(resolved)
 }
 
 // write adds an edit for each file that differs and that a build would ship.
 func (s *syncer) write(ctx context.Context) error {
-	var present, absent, real []string
+	var present, absent, resolved []string
 	for _, top := range s.tops {
 		for _, name := range s.below(top) {
 			switch {
@@ -106,13 +106,13 @@ func (s *syncer) write(ctx context.Context) error {
 			case s.files[name].untracked && (repofile.IsNative(name) || repofile.HasExt(name, ".pyc", ".o", ".dylib", ".pyd")):
 				s.result.Skipped = append(s.result.Skipped, name) // built for this machine, not for the image
 			case s.isInstalled(name):
-				present, real = append(present, name), append(real, s.in.Locate(s.inSite(name)))
+				present, resolved = append(present, name), append(resolved, s.in.Locate(s.inSite(name)))
 			default:
 				absent = append(absent, name)
 			}
 		}
 	}
-	if err := rootpath.Prefetch(s.survey.FS, real...); err != nil {
+	if err := rootpath.Prefetch(s.survey.FS, resolved...); err != nil {
 		return err
 	}
 	ids, err := s.installedIDs(ctx, present)

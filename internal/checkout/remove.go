@@ -65,8 +65,8 @@ func (s *syncer) wasAddedBySync(name string) bool {
 	if len(records) == 0 || records[0].Options[optionRelease] == "" || records[0].Package != s.in.Name {
 		return false
 	}
-	real, _ := rootpath.ResolveDir(s.survey.FS, s.in.Locate(s.inSite(name))) // recordsOf has resolved it
-	i, found := slices.BinarySearchFunc(records[0].Files, real, func(f record.File, name string) int { return strings.Compare(f.Path, name) })
+	resolved, _ := rootpath.ResolveDir(s.survey.FS, s.in.Locate(s.inSite(name))) // recordsOf has resolved it
+	i, found := slices.BinarySearchFunc(records[0].Files, resolved, func(f record.File, name string) int { return strings.Compare(f.Path, name) })
 	return found && records[0].Files[i].Before == record.Absent
 }
 

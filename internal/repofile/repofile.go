@@ -103,7 +103,9 @@ func IsNativeRecipe(name string) bool {
 }
 
 // IsNative reports whether a file is an extension module or a shared library.
-func IsNative(name string) bool { return HasExt(name, ".so") || strings.Contains(path.Base(name), ".so.") }
+func IsNative(name string) bool {
+	return HasExt(name, ".so") || strings.Contains(path.Base(name), ".so.")
+}
 
 // NeverRuns reports whether a program does the same whatever the file says: a changelog, a type stub or a test.
 func NeverRuns(name string) bool {
