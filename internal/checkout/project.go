@@ -61,18 +61,25 @@ func (c *Checkout) projectOf(name string) string {
 	return dir
 }
 
-// Name is the same for every clone of a repository, and outlasts edits: the name that its pyproject.toml
-// declares, or else the shortest name of its projects, or of its packages, or else that of its directory.
+// Name is the same for every clone of a repository, and outlasts edits. It is the name that the topmost
+// pyproject.toml declares, or else that of the topmost package, or else that of the directory. Among equals the shortest wins.
 func (c *Checkout) Name() string {
-	names := slices.DeleteFunc(slices.Collect(maps.Values(c.projects)), func(name string) bool { return name == "" })
-	undeclared := len(names) == 0
-	for _, name := range c.names {
-		if dir, ok := strings.CutSuffix(name, "/__init__.py"); ok && undeclared && isOwn(name) && !c.inPackage(dir) && !repofile.IsCommonDir(path.Base(dir)) {
-			names = append(names, path.Base(dir))
+	names := maps.Clone(c.projects) // by directory
+	maps.DeleteFunc(names, func(_, name string) bool { return name == "" })
+	if len(names) == 0 {
+		for _, name := range c.names {
+			if dir, ok := strings.CutSuffix(name, "/__init__.py"); ok && isOwn(name) && !c.inPackage(dir) && !repofile.IsCommonDir(path.Base(dir)) {
+				names[dir] = path.Base(dir)
+			}
 		}
 	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
-	return cmp.Or(c.projects["."], append(names, filepath.Base(c.dir))[0])
+	if len(names) == 0 {
+		return filepath.Base(c.dir)
+	}
+	topmost := slices.MinFunc(slices.Collect(maps.Keys(names)), func(a, b string) int {
+		return cmp.Or(strings.Count(a, "/")-strings.Count(b, "/"), len(names[a])-len(names[b]), strings.Compare(names[a], names[b]))
+	})
+	return cmp.Or(names["."], names[topmost])
 }
 
 // candidates returns the directories and files that could be top-level modules, each before those inside it.

@@ -257,7 +257,10 @@ func TestAMonorepoSyncsEachInstalledProjectAndNoNamesake(t *testing.T) {
 	img := testimage.Image(slices.Concat(
 		testimage.Distribution(site, "graph", "1.0", core), testimage.Distribution(site, "graph-store", "2.0", store), testimage.Distribution(site, "docker", "1.0", docker),
 	))
-	synced, _ := r.sync(img, defaults)
+	synced, outcome := r.sync(img, defaults)
+	if outcome.Rule != "sync-graph" {
+		t.Errorf("the rule is named %s", outcome.Rule)
+	}
 	wantInstalled(t, synced, core.with(store).with(docker).with(files{"graph/main.py": two, "graph/store/disk.py": two}))
 }
 
