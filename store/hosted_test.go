@@ -150,3 +150,22 @@ func TestAForeignLayerIsInAnArchiveOrNamedInTheError(t *testing.T) {
 		}
 	}
 }
+
+func TestARegistryThatRefusesAForeignLayerIsExplained(t *testing.T) {
+	t.Parallel()
+	inner := memoryHandler()
+	host := serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPut && strings.Contains(r.URL.Path, "/manifests/") {
+			w.WriteHeader(http.StatusInternalServerError) // as Distribution does by default
+		} else {
+			inner.ServeHTTP(w, r)
+		}
+	}))
+	s := newSite(t, inMemory, faultproxy.Options{})
+	s.push(source, oddities().children[2].children[0])
+	c := s.client(func(o *store.Options) { o.StallTimeout = 100 * time.Millisecond }) // for short pauses
+	dst := must(c.Create(t.Context(), must(store.ParseRef(host+"/copy:1")), store.CreateOptions{}))
+	defer dst.Close()
+	_, err := dst.Commit(t.Context(), s.open(c).Artifact())
+	wantError(t, err, nil, "500", "foreign layer "+digestOf([]byte("elsewhere")))
+}

@@ -16,8 +16,8 @@ func engineRows() []row {
 	inEngine := func(name, script string, prepare func(context.Context, *trial) error) contender {
 		return contender{name: name, script: script, prepare: prepare, verify: loadedTheFix}
 	}
-	cold := inEngine("layerpatch apply docker-daemon:", apply, pullIntoEngine)
-	known := inEngine("layerpatch apply docker-daemon:, known image", apply, func(ctx context.Context, t *trial) error {
+	cold := inEngine("layerpatch apply in the engine", apply, pullIntoEngine)
+	known := inEngine("layerpatch apply in the engine, known image", apply, func(ctx context.Context, t *trial) error {
 		if err := pullIntoEngine(ctx, t); err != nil {
 			return err
 		}
@@ -28,7 +28,7 @@ func engineRows() []row {
 	return []row{{
 		name: "cpu-engine", title: "CPU torch, from a Docker engine to it", image: fixture.Torch(),
 		contenders: []contender{cold, known, piped},
-		targets:    []target{timeAgainst(cold, piped, 1.0/2), timeAgainst(known, piped, 1.0/15)},
+		targets:    []target{timesFasterThan(cold, piped, 2), timesFasterThan(known, piped, 15)},
 	}}
 }
 

@@ -38,6 +38,14 @@ func timesFasterThanPeers(c contender, times float64) target {
 	}
 }
 
+func timesFasterThan(c, other contender, times float64) target {
+	return target{
+		claim:  fmt.Sprintf("%s: at least %g times as fast as %s", c.name, times, other.name),
+		figure: func(r results) float64 { return r.seconds(other) / r.seconds(c) },
+		min:    times, max: math.Inf(1),
+	}
+}
+
 func timeAgainst(c, other contender, times float64) target {
 	return target{
 		claim:  fmt.Sprintf("%s: at most %g × the time of %s", c.name, times, other.name),

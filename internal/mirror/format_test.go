@@ -85,7 +85,8 @@ func TestRecordsVersion1(t *testing.T) {
 
 func TestRecordVersion2(t *testing.T) {
 	stamps := []stamp{{Version: 1, Source: hash(t, sourceVersion1), From: "f", Recipe: "abc"}}
-	text := strings.Replace(recordStartVersion1[:strings.Index(recordStartVersion1, `"subject"`)], "record.v1", "record.v2", 1) +
+	start, _, _ := strings.Cut(recordStartVersion1, `"subject"`)
+	text := strings.Replace(start, "record.v1", "record.v2", 1) +
 		`"annotations":{"layerpatch.mirror.stamps":"[{\"version\":1,\"source\":\"` + sourceVersion1 + `\",\"from\":\"f\",\"recipe\":\"abc\"}]"}}`
 	equal(t, "record", string(newRecord(stamps)), text)
 	equal(t, "stamps", fmt.Sprint(record(text).stamps()), fmt.Sprint(stamps))

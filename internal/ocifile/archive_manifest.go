@@ -47,8 +47,8 @@ func (w *archiveWriter) dockerManifest(ctx context.Context, index *fileIndex) ([
 	return items, blobs, nil
 }
 
-// dockerImage picks the one image that manifest.json can give a name to. The
-// choice does not depend on this machine, so that the archive does not.
+// dockerImage picks the one image that manifest.json can give a name to. It prefers
+// linux/amd64 on every machine, so that all machines write the same archive.
 func (w *archiveWriter) dockerImage(ctx context.Context, entry fileEntry) (v1.Descriptor, bool, error) {
 	images, err := blobSource(w.open).images(entry.Descriptor)
 	if err != nil || len(images) == 0 {

@@ -51,7 +51,7 @@ func removeAbandoned(parent string) {
 		}
 		path := filepath.Join(parent, entry.Name())
 		dir := scratchDir{path, flock.New(filepath.Join(path, stageLockFile), flock.SetFlag(os.O_RDWR))}
-		// A directory that holds only its lock may be about to be locked by its owner.
+		// A directory with nothing but the lock file may be new, and not locked yet.
 		if files, _ := os.ReadDir(path); len(files) > 1 {
 			if free, _ := dir.lock.TryLock(); free {
 				_ = dir.Close()

@@ -55,7 +55,7 @@ func (s *session) authorize(ctx context.Context, origin *url.URL, rejected rejec
 	return s.grant.get(ctx, stale, func() (*grant, error) {
 		scopes := s.scopes
 		if wanted := strings.Fields(rejected.scope); len(wanted) > 0 && !slices.Equal(wanted, scopes) {
-			scopes = append(wanted, scopes...) // first, as some token servers read only one
+			scopes = append(wanted, scopes...) // the registry's wish goes first, as some token servers read only one scope
 		}
 		return s.repo.signIn(ctx, origin, scopes, rejected.grant != nil && rejected.grant.login != nil)
 	})
@@ -126,7 +126,7 @@ func (h *host) exchange(ctx context.Context, origin *url.URL, challenge transpor
 		return nil, fmt.Errorf("%s names no valid token server", h.name)
 	}
 	// go-containerregistry refuses a realm at a private address unless it is the registry
-	// itself. Another port of the registry's machine counts as that.
+	// itself. Here another port of the registry's host is allowed too.
 	self := origin
 	if realm.Hostname() == origin.Hostname() {
 		self = realm

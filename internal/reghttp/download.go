@@ -15,7 +15,7 @@ import (
 	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
-// maxSpan bounds one request, since a download can widen only beyond what it has asked for.
+// maxSpan bounds one request. Parallel parts can start only where that request ends, so a longer one would delay them.
 const maxSpan = 64 << 20
 
 // Blob streams a blob from offset on. The first Read makes the first request,
@@ -26,7 +26,7 @@ func (r *Repository) Blob(ctx context.Context, desc v1.Descriptor, offset int64)
 }
 
 // A download reads from a span, straight into the caller's buffer, and then
-// from the parts that follow the span, if its pace has called for any.
+// from the parts that follow the span, if one stream was too slow (pace.go).
 // No byte is asked for twice.
 type download struct {
 	ctx    context.Context

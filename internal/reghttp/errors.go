@@ -23,7 +23,7 @@ var ErrDenied = errors.New("access denied")
 type statusError struct {
 	host    string
 	status  int
-	foreign bool // from a host that the registry sent us to
+	foreign bool // the answer is not from the registry, but from a host that it redirected to, such as a CDN
 	code    transport.ErrorCode
 	message string
 	// challenge is set for a 401 of the registry itself, which another grant may mend.

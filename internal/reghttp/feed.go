@@ -15,9 +15,9 @@ type sourceError struct{ error }
 func (e *sourceError) Error() string { return "read the source: " + e.error.Error() }
 func (e *sourceError) Unwrap() error { return e.error }
 
-// A feed gives a range of a blob to the requests of one try. The source is opened
-// only when a request starts on its body, and net/http may go on reading that
-// after it has returned the response.
+// A feed gives a range of a blob to the requests of one try. It opens the source
+// only when a request starts to send its body. It also cuts an old body off, since
+// net/http may go on reading one after it has returned the response.
 type feed struct {
 	open           descriptor.Opener
 	offset, length int64
@@ -39,7 +39,7 @@ func (f *feed) body() io.ReadCloser {
 // finish ends the last body, and reports whether any was read and how the source failed.
 func (f *feed) finish() (used bool, err error) {
 	f.replace(nil)
-	return f.used, f.err // which only a current body changes
+	return f.used, f.err // without the lock: only a current body changes them, and there is none
 }
 
 func (f *feed) replace(body *feedBody) {

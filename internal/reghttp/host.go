@@ -23,7 +23,7 @@ type host struct {
 	*Client
 	name         string
 	origin       lazy[url.URL]
-	challenge    atomic.Pointer[transport.Challenge] // the latest; nil while it has asked for nothing
+	challenge    atomic.Pointer[transport.Challenge] // from its latest 401; nil if there was none
 	repositories table[string, *Repository]          // by scope
 	sessions     table[string, *session]             // by scopes
 	logins       table[authn.AuthConfig, *login]
@@ -56,7 +56,7 @@ func (h *host) ping(ctx context.Context, scheme string) (*url.URL, error) {
 		origin.Scheme, origin.Host = "https", resp.Request.URL.Host
 	}
 	if resp.StatusCode == http.StatusUnauthorized {
-		if sameOrigin(resp.Request.URL, origin) { // no other host may say where credentials go
+		if sameOrigin(resp.Request.URL, origin) { // a host that we were redirected to must not choose the token server
 			h.challenge.Store(challengeOf(ctx, resp))
 		}
 		return origin, nil

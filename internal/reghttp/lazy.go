@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A lazy value is fetched by one caller while the others wait. They share its
-// failure too, but later callers try again.
+// A lazy value is fetched by one caller while the others wait. If that fails, the
+// waiting callers get the same error, and later callers try again.
 type lazy[T any] struct {
 	init   sync.Once
 	lock   chan struct{} // a mutex that a cancelled caller can stop waiting for

@@ -19,8 +19,8 @@ import (
 	"github.com/layerpatch/layerpatch/internal/manifest"
 )
 
-// accepted names every type, or a registry may pick,
-// or convert to, another manifest than the tag's.
+// accepted names every type of manifest. Without the type of an index, for example,
+// a registry may answer with one of its images instead.
 const accepted = string(types.OCIImageIndex + ", " + types.OCIManifestSchema1 + ", " +
 	types.DockerManifestList + ", " + types.DockerManifestSchema2 + ", */*")
 
@@ -133,8 +133,8 @@ func (r *Repository) PutManifest(ctx context.Context, reference string, desc v1.
 	return nil
 }
 
-// manifestRefusal marks the refusals that a sound manifest can meet. It may be
-// damaged on the way. And Distribution on a file system rewrites its link to a
+// manifestRefusal marks as transient the refusals that a sound manifest can meet. The manifest
+// may have been damaged on the way. And Distribution on a file system rewrites its link to a
 // blob in place, so it misses the blob while another client pushes the same one.
 func manifestRefusal(err error) error {
 	if answer, ok := errors.AsType[*statusError](err); ok && answer.status == http.StatusBadRequest {

@@ -10,7 +10,7 @@ const (
 	// fastStream is a rate, in bytes a second, at which a connection is bound
 	// by the processor, so that more of them would only take it from the reader.
 	fastStream = 250e6
-	// paceMemory is how long a widening that did not pay holds back the next.
+	// paceMemory is how long no more parts are added after more parts did not raise the rate.
 	paceMemory = 5 * time.Second
 )
 
@@ -21,7 +21,7 @@ type pace struct {
 
 	window  time.Duration
 	since   time.Time     // the start of the window
-	arrived int64         // the blob's count by then
+	arrived int64         // the bytes of the blob that had arrived by then
 	waited  time.Duration // in Read, within the window
 
 	widened     time.Time
@@ -41,7 +41,7 @@ func (p *pace) observe(start, now time.Time, arrived int64) {
 	bytes := float64(arrived - p.arrived)
 	rate := bytes / elapsed.Seconds()
 	starved := p.waited > elapsed*3/4 && bytes < fastStream*p.waited.Seconds()*float64(p.ahead+1)
-	// Where the link and not the connection is the limit, the rate does not rise, and widening stops.
+	// If the limit is on the whole link and not on each connection, more parts do not raise the rate, and none are added.
 	if starved && (rate > 1.5*p.widenedFrom || now.Sub(p.widened) > paceMemory) {
 		p.ahead = min(2*p.ahead+4, maxParts)
 		p.widened, p.widenedFrom = now, rate
@@ -49,8 +49,9 @@ func (p *pace) observe(start, now time.Time, arrived int64) {
 	p.since, p.arrived, p.waited = now, arrived, 0
 }
 
-// fetched records how long a part took. If that shows one connection to be enough, the reader
-// had been waiting for a processor, which a longer window will not mistake for a slow network.
+// fetched records how long a part took. If one connection was fast enough after all, the reader
+// had been waiting for a processor and not for the network. The download then returns to one
+// stream, and uses a longer window, so that it does not make the same mistake again.
 func (p *pace) fetched(took time.Duration) {
 	if p.ahead > 0 && took.Seconds()*fastStream < partSize {
 		p.ahead, p.widenedFrom, p.window = 0, 0, min(8*p.window, maxWindow)

@@ -25,7 +25,7 @@ func newPartBudget() *partBudget {
 	return &partBudget{slots: semaphore.NewWeighted(maxParts), buffers: sync.Pool{New: func() any { return new([partSize]byte) }}}
 }
 
-// A claim is a download's wish for parts. Those that have one share the budget evenly.
+// A claim says whether a download wants parts. The downloads that do share the budget evenly.
 type claim struct {
 	budget *partBudget
 	made   bool

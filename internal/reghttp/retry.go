@@ -19,7 +19,7 @@ const (
 	triesUnreachable = 3 // a host that never answered is most likely a typing error
 	triesCorrupt     = 2
 
-	patience = 30 // a multiple of each of the above, so that they can be mixed
+	patience = 30 // a failure costs patience/tries of this, so failures of different kinds add up
 )
 
 const (
@@ -50,11 +50,11 @@ type backoff struct {
 }
 
 func (c *Client) backoff() backoff {
-	// Whoever sets a very short stall timeout wants no long pauses either.
+	// A very short stall timeout shortens the pauses too.
 	return backoff{first: min(firstPause, c.opts.StallTimeout/20)}
 }
 
-// progressed forgives the failures so far: a transfer that advances is never given up.
+// progressed resets the count of failures: a transfer that advances is never given up.
 func (b *backoff) progressed() { b.failures, b.spent = 0, 0 }
 
 // pause waits before another try, or returns the error to give up with. That

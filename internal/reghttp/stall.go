@@ -22,7 +22,7 @@ type watchdog struct {
 	allowed atomic.Int64 // the time.Duration that the timer was last set to
 
 	mu        sync.Mutex
-	responded bool // from then on the request's body has no say
+	responded bool // from then on, reads of the request's body leave the timer alone
 }
 
 // watch returns a copy of req that is under a running watchdog.
