@@ -19,7 +19,6 @@ type measurement struct {
 	cpu          float64 // seconds
 	memory, disk int64
 	read         int64
-	layerBytes   int64 // the exact part of read that is layers; for known images only
 	cache, image int64
 }
 

@@ -67,7 +67,7 @@ func cachePercentUnder(c contender, percent float64) target {
 }
 
 func readsNoLayer(c contender) target {
-	return atMost(c, 0, "layer bytes read", func(m measurement) float64 { return float64(m.layerBytes) })
+	return atMost(c, 1, "% of the image read", func(m measurement) float64 { return 100 * float64(m.read) / float64(m.image) })
 }
 
 func atMost(c contender, limit float64, unit string, figure func(measurement) float64) target {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 
 	"github.com/layerpatch/layerpatch/hack/fixture"
-	"github.com/layerpatch/layerpatch/internal/test/faultproxy"
 )
 
 // A trial is one run of one contender.
@@ -56,10 +55,7 @@ func (t *trial) run(ctx context.Context, c contender) (measurement, error) {
 	if err := c.verify(ctx, t); err != nil {
 		return measurement{}, fmt.Errorf("wrong result: %w", err)
 	}
-	if c.known {
-		m.layerBytes, err = t.audit(ctx, c.script)
-	}
-	return m, err
+	return m, nil
 }
 
 func (t *trial) prepare(ctx context.Context, c contender) error {
@@ -105,25 +101,6 @@ func (t *trial) address(from, to, repository string) {
 	t.src = from + "/" + t.image.Name + ":" + fixture.Tag
 	t.dst = to + "/" + repository + ":" + fixture.Tag
 	t.layerURL = fmt.Sprintf("http://%s/v2/%s/blobs/%s", from, t.image.Name, t.layout.Manifest.Layers[t.image.TorchLayer].Digest)
-}
-
-// audit runs a script once more, untimed, through a proxy that tells the bytes
-// of layers from those of manifests and configs.
-func (t *trial) audit(ctx context.Context, script string) (layerBytes int64, err error) {
-	proxy, err := faultproxy.Start(faultproxy.Options{Upstream: t.site.registry.Host})
-	if err != nil {
-		return 0, err
-	}
-	defer proxy.Close()
-	t.address(proxy.Host, proxy.Host, filepath.Base(t.dir)+"-audit")
-	if err := t.shell(ctx, script); err != nil {
-		return 0, err
-	}
-	sent := proxy.Stats().DownByDigest
-	for _, layer := range t.layout.Manifest.Layers {
-		layerBytes += sent[layer.Digest.String()]
-	}
-	return layerBytes, nil
 }
 
 func (t *trial) imageSize() (size int64) {

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
@@ -32,6 +34,8 @@ func (l *Locked) Write(ctx context.Context, changes []change.Change) (err error)
 	defer func() { err = errors.Join(err, j.end(l.tree)) }()
 
 	tx := transaction{Locked: l, journal: j, byName: map[string]*swap{}, newModes: map[string]fs.FileMode{}}
+	tx.syncs.SetLimit(syncsAtOnce)
+	defer tx.syncs.Wait() //nolint:errcheck // commit has the error, if it gets that far
 	for _, c := range changes {
 		if err := tx.stage(c); err != nil {
 			return fmt.Errorf("write %s: %w", l.host(c.Path), err)
@@ -50,7 +54,11 @@ type transaction struct {
 	*journal
 	byName   map[string]*swap
 	newModes map[string]fs.FileMode // of directories, which must stay writable until the end
+	syncs    errgroup.Group
 }
+
+// syncsAtOnce lets the file system serve many files with one flush of the disk.
+const syncsAtOnce = 64
 
 // where returns the name that holds, for now, what name is going to be, and whether that is staged.
 func (tx *transaction) where(name string) (string, bool) {
@@ -198,20 +206,6 @@ func (tx *transaction) mkdirAll(name string) error {
 
 // stageFile gives the new file the attributes of the one that a program finds at its path now, through a link too.
 func (tx *transaction) stageFile(name string, c change.Change) error {
-	write := func(at string, finish func(*os.File) error) error {
-		file, err := tx.tree.OpenFile(at, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return err
-		}
-		if c.Content.Open != nil {
-			_, err = c.Content.WriteTo(file)
-		}
-		if err == nil {
-			err = finish(file)
-		}
-		return cmp.Or(err, file.Close())
-	}
-
 	var old attributes
 	_, host, err := tx.follow(c.Path)
 	if err == nil {
@@ -220,7 +214,11 @@ func (tx *transaction) stageFile(name string, c change.Change) error {
 	switch {
 	case isAbsent(err) || errors.Is(err, rootpath.ErrLoop) || err == nil && !old.info.Mode().IsRegular():
 		return tx.create(name, func(at string) error {
-			return write(at, func(file *os.File) error { return file.Chmod(cmp.Or(c.Mode.Perm(), 0o644)) })
+			file, err := tx.fill(at, c.Content)
+			if err != nil {
+				return err
+			}
+			return cmp.Or(file.Chmod(cmp.Or(c.Mode.Perm(), 0o644)), file.Close())
 		})
 	case err != nil:
 		return err
@@ -229,11 +227,33 @@ func (tx *transaction) stageFile(name string, c change.Change) error {
 	if err != nil {
 		return err
 	}
+	file, err := tx.fill(at, c.Content)
+	if err != nil {
+		return err
+	}
+	err = old.giveTo(file, c.Mode)
 	// Without the sync, a power cut could leave an empty file in the old one's place.
-	return write(at, func(file *os.File) error { return cmp.Or(old.giveTo(file, c.Mode), file.Sync()) })
+	tx.syncs.Go(func() error { return cmp.Or(file.Sync(), file.Close()) })
+	return err
+}
+
+// fill makes a file with this content, and leaves it open.
+func (tx *transaction) fill(at string, content change.Content) (*os.File, error) {
+	file, err := tx.tree.OpenFile(at, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil || content.Open == nil {
+		return file, err
+	}
+	if _, err := content.WriteTo(file); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 func (tx *transaction) commit() error {
+	if err := tx.syncs.Wait(); err != nil {
+		return err
+	}
 	for _, s := range tx.swaps {
 		if at, _ := tx.where(s.name); at != s.staged() {
 			continue // a later change has replaced a directory above it
