@@ -21,6 +21,9 @@ import (
 // pythons are the three kinds of environment: conda's, a venv and Debian's.
 var pythons = []string{"/opt/conda/bin/python3.11", "/opt/venv/bin/python", "/usr/bin/python3.11"}
 
+// cxxRuntime is for greenlet, which conda-forge builds with a newer C++ compiler than Debian has.
+const cxxRuntime = "LD_PRELOAD=/opt/conda/lib/libstdc++.so.6"
+
 // A piplab has an image with the three, an index of newer wheels, and the image unpacked for pip to work in.
 type piplab struct {
 	*lab
@@ -36,7 +39,7 @@ func newPiplab(t *testing.T) *piplab {
 	server := httptest.NewServer(testwheel.Index{Dir: wheels})
 	t.Cleanup(server.Close)
 	l.index = server.URL + "/simple"
-	l.env = append(l.env, "PIP_CONFIG_FILE="+os.DevNull, "PIP_INDEX_URL="+l.index, "NO_PROXY=127.0.0.1", "PYTHONDONTWRITEBYTECODE=1")
+	l.env = append(l.env, "PIP_CONFIG_FILE="+os.DevNull, "PIP_INDEX_URL="+l.index, "NO_PROXY=127.0.0.1")
 	entries, err := os.ReadDir(wheels)
 	must(t, err)
 	for _, e := range entries {
@@ -117,6 +120,7 @@ func (l *piplab) compare(t *testing.T, ours rootfs) {
 		}
 		switch {
 		case ownFiles.MatchString(name):
+		case !weHave && b.mode.IsDir(): // pip leaves some empty; a file in one has its own turn
 		case weHave != theyHave:
 			t.Errorf("/%s: we have it: %t; pip has it: %t", name, weHave, theyHave)
 		case a.attributes != b.attributes:
@@ -138,7 +142,7 @@ func TestPackagesEndUpAsPipLeavesThem(t *testing.T) {
 	l.compare(t, ours)
 
 	for python, bin := range map[string]string{pythons[0]: "/opt/conda/bin/", pythons[1]: "/opt/venv/bin/", pythons[2]: "/usr/local/bin/"} {
-		l.in(t, ours.dir, append([]string{python, "-c", readFile(t, "testdata/installed.py")}, l.pins...)...).ok(t)
+		l.in(t, ours.dir, append([]string{"env", cxxRuntime, python, "-c", readFile(t, "testdata/installed.py")}, l.pins...)...).ok(t)
 		l.in(t, ours.dir, bin+"pip3.11", "check").ok(t)
 		l.in(t, ours.dir, "sh", "-ec", `$0flask --version; $0pygmentize -V; $0ttx --version; echo '{"a": 1}' | $0jp.py a`, bin).ok(t)
 	}

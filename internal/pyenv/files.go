@@ -58,8 +58,9 @@ func (s *Site) Footprint(project string) (Footprint, error) {
 		}
 	}
 	f.Files = slices.DeleteFunc(f.Files, func(name string) bool {
-		_, inside := rootpath.Below(s.Scheme[wheel.Data], name)
-		return !inside
+		_, inPrefix := rootpath.Below(s.Scheme[wheel.Data], name)
+		_, isHeader := rootpath.Below(s.Scheme[wheel.Headers], name)
+		return !inPrefix && !isHeader
 	})
 	return f, nil
 }

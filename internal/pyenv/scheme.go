@@ -35,11 +35,11 @@ func (f *finder) prefixSites(in *Interpreter, prefix, headers string) []*Site {
 }
 
 // baseSites returns the sites of a Python outside any venv, the main one first.
-// Debian and Fedora keep /usr for their package managers, and send pip to /usr/local.
+// Debian and Fedora keep /usr for their package managers, and send pip to /usr/local, but for headers.
 func (f *finder) baseSites(in *Interpreter) []*Site {
 	headers := path.Join("include", "python"+in.short()+in.platform.Flags)
 	local, lib := path.Join(in.prefix, "local"), path.Join("lib", path.Base(in.stdlib))
-	switch {
+	switch headers := path.Join("..", headers); {
 	case in.siteModuleHas(f.Image, "dist-packages"):
 		packages := path.Join(lib, "dist-packages")
 		return append(f.withScheme(local, packages, packages, headers), f.site(in.prefix, "lib/python3/dist-packages"), f.site(in.prefix, packages))
