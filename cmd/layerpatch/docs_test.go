@@ -19,6 +19,9 @@ const (
 	docsSetup = `torch root/opt/venv/lib/python3.12/site-packages
 torch venv/lib/python3.12/site-packages
 image $REG/ml/app:1 root
+python api usr/local
+image $REG/ml/api:1 api
+wheel index/urllib3-2.5.0-py3-none-any.whl
 image $REG/pytorch/pytorch:2.10.0-cuda12.8-cudnn9-runtime root
 image $REG/ml/app:2 app2
 image $REG/ml/app:3 app3

@@ -14,7 +14,7 @@ import (
 // flagGroups orders the flags in the help. One that is in no group is the command's own, and follows the first.
 var flagGroups = []struct{ title, flags string }{
 	{"What to change", "patch sync replace reverse skip exclude fuzz jit keep-binaries"},
-	{"Packages", ""},
+	{"Packages", "install uninstall python no-deps lock index-url extra-index-url find-links no-index trusted-host"},
 	{"The image's config", "env label entrypoint cmd user workdir"},
 	{"Results", "tag no-clobber format digestfile image-refs report json"},
 	{"Registries", "jobs insecure authfile src-authfile dest-authfile src-creds dest-creds ca-file client-cert client-key cert-dir stall-timeout"},

@@ -33,6 +33,7 @@ func rows() []row {
 		mirrorRows(),
 		engineRows(),
 		diffRows(),
+		wheelRows(),
 		[]row{
 			venvRow(),
 			syncRow(),

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"archive/tar"
 	"encoding/json"
 	"maps"
 	"net/http/httptest"
@@ -179,4 +180,17 @@ func (l *piplab) scannerSeesOneVersion(t *testing.T, root rootfs, name, version 
 	if !slices.Equal(versions, []string{version}) {
 		t.Errorf("syft finds %s %s", name, versions)
 	}
+}
+
+func TestTheActionInstallsAndUninstalls(t *testing.T) {
+	l := newLab(t)
+	var python []entry
+	for name, content := range testwheel.Python("usr/local", "3.12.4") {
+		python = append(python, entry{tar.Header{Name: name, Mode: 0o755}, content})
+	}
+	src, repository := l.extend(t, l.push(t, fixture.Tiny()), python...), t.TempDir()
+	testwheel.Write(repository, "a-1-py3-none-any.whl", map[string]string{"a.py": ""})
+	j := l.newJob(t, repository)
+	j.exits(t, 0, inputs{"source": src, "destination": l.ref("patched:1"), "install": "a==1\r\n", "uninstall": "torch", "args": "--no-index\n--find-links ."})
+	wantText(t, j.summary(t), "packages applied a 1", "packages applied torch 2.10.0")
 }

@@ -98,7 +98,7 @@ func (a *Action) Apply(ctx context.Context, target action.Target) (action.Result
 	} else if err != nil {
 		return action.Result{}, err
 	}
-	r := &run{Request: a.req, image: image, survey: target.Survey, envs: envs, fixed: map[int]bool{}, unfixed: map[int]string{}}
+	r := &run{Request: a.req, image: image, survey: target.Survey, envs: envs, warned: map[string]bool{}, fixed: map[int]bool{}, unfixed: map[int]string{}}
 	if err := r.plan(ctx); err != nil {
 		return action.Failed(err)
 	}

@@ -91,7 +91,10 @@ func (j *job) check(ctx context.Context) error {
 			text = fmt.Sprintf("%s needs %s, and would have %s", nameAndVersion(n.by), n.Requirement, d.Version)
 		}
 		if j.NoDeps {
-			zerolog.Ctx(ctx).Warn().Str("site", "/"+n.by.Site.Dir).Msg(text)
+			if key := n.by.Site.Dir + " " + text; !j.warned[key] { // several environments may see one site
+				j.warned[key] = true
+				zerolog.Ctx(ctx).Warn().Str("site", "/"+n.by.Site.Dir).Msg(text)
+			}
 			continue
 		}
 		blamed := slices.IndexFunc(steps, func(s *step) bool { return s.name == n.Name && s.outcome != action.Already })
@@ -109,6 +112,8 @@ func (j *job) adviseOnDependency(n need, installed *pyenv.Dist) string {
 	switch {
 	case installed != nil && isVendors(installed):
 		return fmt.Sprintf("that is the image's own build, so name it to have it replaced (--install '%s')", n.Requirement)
+	case n.URL != "":
+		return "its metadata names a URL for that, so give its wheel"
 	case j.Complete:
 		return "add it to the file, since nothing is resolved beside a lock or hashes"
 	}

@@ -3,7 +3,8 @@ package install
 import (
 	"context"
 	"fmt"
-	"path"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -69,18 +70,21 @@ func (s *step) hasSameFiles() bool {
 		return true
 	}
 	installed, _ := s.old.Record() // without one, nothing shows that they are the same
-	hashes, byName := map[string]string{}, map[string]string{}
-	for _, row := range installed {
-		hashes[row.Path], byName[row.Hash] = row.Hash, path.Base(row.Path)
-	}
-	rows, err := s.wheel.Record()
-	return err == nil && installed != nil && !slices.ContainsFunc(rows, func(row wheel.Row) bool {
-		if top, _, _ := strings.Cut(row.Path, "/"); strings.HasSuffix(top, ".data") { // it has moved
-			return byName[row.Hash] != path.Base(row.Path)
+	packed, _ := s.wheel.Record()  // installing it names what is wrong
+	// This leaves out what installers add. A wheel with a .data directory never compares equal.
+	shipped := func(rows []wheel.Row) map[string]string {
+		hashes := map[string]string{}
+		for _, row := range rows {
+			if !addedByInstaller.MatchString(row.Path) {
+				hashes[row.Path] = row.Hash
+			}
 		}
-		return row.Hash != "" && hashes[row.Path] != row.Hash
-	})
+		return hashes
+	}
+	return installed != nil && maps.Equal(shipped(installed), shipped(packed))
 }
+
+var addedByInstaller = regexp.MustCompile(`^\.\./|/$|\.pyc$|\.dist-info/(RECORD|INSTALLER|REQUESTED|direct_url\.json|uv_\w+\.json|\.layerpatch/.*)$`)
 
 // fitting returns the links that run in the environment, best first.
 func (j *job) fitting(links []pyindex.Link) []pyindex.Link {

@@ -58,7 +58,8 @@ func TestAVenvSeesThePackagesOfItsBase(t *testing.T) {
 	r.has(venv, "b-1", "Requires-Dist: a<3")
 	r.expect(install(r.offer("a-3")), "conflict a 1 | b 1 needs a<3")
 	r.expect(install(r.offer("a-2")), "applied a 2 | replaces 1")
-	r.expect(into(install(r.offer("a-2.1")), "/opt/venv"), "applied a 2.1 /"+venv+" | hides 2")
+	r.expect(noDeps(install("a==3")), "applied a 3 | replaces 2")
+	r.expect(into(install(r.offer("a-2.1")), "/opt/venv"), "applied a 2.1 /"+venv+" | hides 3")
 }
 
 func TestWhatComesEarlierOnThePathIsUpgradedOrAConflict(t *testing.T) {

@@ -49,8 +49,9 @@ func TestNothingOfTheOldVersionStays(t *testing.T) {
 
 func TestAnotherBuildOfTheSameVersionIsInstalled(t *testing.T) {
 	r := newRig(t)
-	r.has(site, "a-1")
-	r.expect(install(r.offer("a-1")), "already a 1")
+	r.has(site, "a-1", "a/dropped.py=")
+	r.expect(install(r.offer("a-1", "a/dropped.py=")), "already a 1")
+	r.expect(install(r.offer("a-1")), "applied a 1 | replaces 1")
 	r.expect(install(r.offer("a-1", "a/__init__.py=# rebuilt")), "applied a 1 | replaces 1")
 	r.check(map[string]string{"a/__init__.py": "644 # rebuilt"})
 }

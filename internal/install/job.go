@@ -161,8 +161,9 @@ func (j *job) isHandledElsewhere(d *pyenv.Dist) bool {
 
 // neededWants returns the wants that are not active, though a new requirement waits for them.
 func (j *job) neededWants() (needed []*want) {
+	after := j.after()
 	for _, n := range j.broken() {
-		if w := j.wants[n.Name]; w != nil && !slices.Contains(j.active, w) && !slices.Contains(needed, w) {
+		if w := j.wants[n.Name]; w != nil && after[n.Name] == j.before[n.Name] && !slices.Contains(j.active, w) && !slices.Contains(needed, w) {
 			needed = append(needed, w)
 		}
 	}

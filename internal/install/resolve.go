@@ -22,7 +22,8 @@ import (
 func (j *job) resolve(ctx context.Context) error {
 	c := catalog{job: j, after: j.after()}
 	open := slices.IndexFunc(j.active, func(w *want) bool { return w.open })
-	if open < 0 && (j.NoDeps || j.Complete || !slices.ContainsFunc(j.broken(), func(n need) bool { return c.mayChange(n.Name) })) {
+	isSolvable := func(n need) bool { return n.URL == "" && c.mayChange(n.Name) }
+	if open < 0 && (j.active == nil || j.NoDeps || j.Complete || !slices.ContainsFunc(j.broken(), isSolvable)) {
 		return nil
 	}
 	first := j.active[max(open, 0)]
@@ -158,6 +159,8 @@ func (c catalog) Releases(ctx context.Context, project string) (releases []uv.Re
 	return releases, err
 }
 
+var noVersion, _ = pyspec.ParseRange("<0")
+
 // Requires implements [uv.Catalog].
 func (c catalog) Requires(ctx context.Context, project string, version pyspec.Version) (map[string][]pyspec.Requirement, error) {
 	d := c.after[project]
@@ -182,7 +185,11 @@ func (c catalog) Requires(ctx context.Context, project string, version pyspec.Ve
 		}
 		requires[extra] = nil
 		for _, n := range c.requires(d, extra) {
-			if !c.excused[n.key()] {
+			switch {
+			case c.excused[n.key()]:
+			case n.URL != "" && c.after[n.Name] == nil: // an index's package of that name may be anyone's
+				requires[extra] = append(requires[extra], pyspec.Requirement{Name: n.Name, Range: noVersion})
+			default:
 				requires[extra] = append(requires[extra], n.Requirement)
 			}
 		}

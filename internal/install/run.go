@@ -23,7 +23,8 @@ type run struct {
 	survey *python.Survey
 	envs   []*pyenv.Environment
 
-	steps []*step
+	steps  []*step
+	warned map[string]bool
 	// By index in Findings: those that have their fix, and why others get none.
 	fixed   map[int]bool
 	unfixed map[int]string

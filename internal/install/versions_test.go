@@ -82,6 +82,14 @@ func TestUvMeetsTheNeedsOfAWheel(t *testing.T) {
 	r.expect(install(file), "applied mine 1", "applied numpy 1.27")
 }
 
+func TestADependencyAtAURLIsNotTakenFromAnIndex(t *testing.T) {
+	r := gpuRig(t)
+	file := r.offer("mine-1", "Requires-Dist: sound @ https://files.example/sound-1-py3-none-any.whl")
+	r.expect(install(file), "conflict mine | …names a URL for that")
+	r.expect(install("mine"), "conflict mine | …No solution found")
+	r.expect(install(file, "sound==1"), "applied mine 1", "applied sound 1")
+}
+
 func TestAVendorsBuildIsReplacedOnlyWhenNamed(t *testing.T) {
 	r := gpuRig(t)
 	r.expect(install("serve==2"), "conflict serve | serve 2 needs torch==2.9.0, and would have 2.8.0a0+nv25.5; …--install 'torch==2.9.0'")

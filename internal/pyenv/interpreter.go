@@ -85,6 +85,9 @@ func (img *Image) describe(in *Interpreter) *Interpreter {
 		build = builds[0] // "__" sorts before a debug build's "_d_"
 	}
 	arch := cmp.Or(img.Arch, build[2])
+	if arch == "" { // a directory whose Python is not built for Linux
+		return nil
+	}
 	in.platform = wheel.Platform{Flags: build[1], Arch: cmp.Or(wheelArch[arch+img.Variant], wheelArch[arch], arch)}
 	in.platform.Minor, _ = strconv.Atoi(name[2])
 	in.Version = img.fullVersion(in, name[1], build[0])

@@ -204,6 +204,14 @@ func TestALoginStaysWithItsServer(t *testing.T) {
 	}
 }
 
+func TestAnIndexWithoutItsSchemeIsRefused(t *testing.T) {
+	testwheel.Isolate(t)
+	_, err := New(Options{Sources: Sources{IndexURL: "me:secret@index.example/simple"}}).Find(t.Context(), "a")
+	if want := "looking for a: index.example/simple is neither"; err == nil || !strings.HasPrefix(err.Error(), want) {
+		t.Error(err)
+	}
+}
+
 func TestPipsSettingsAreObeyed(t *testing.T) {
 	g := newRig(t)
 	server := httptest.NewUnstartedServer(g)

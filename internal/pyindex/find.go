@@ -54,8 +54,12 @@ func (w *web) list(ctx context.Context, source, below string) (links []Link, err
 		return nil, err
 	}
 	if file != "" {
-		if links, err = listLocal(filepath.Join(file, below)); errors.Is(err, fs.ErrNotExist) && below != "" {
-			_, err = os.Stat(file)
+		if _, err := os.Stat(file); err != nil {
+			// What follows any "@", since this may be a URL with a login that lacks its scheme.
+			return nil, fmt.Errorf("%s is neither a directory nor a URL that starts with https://", file[strings.LastIndex(file, "@")+1:])
+		}
+		if links, err = listLocal(filepath.Join(file, below)); errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
 		}
 		return links, err
 	}

@@ -66,7 +66,7 @@ func (x *index) metadata(w http.ResponseWriter, r *http.Request) error {
 	}
 	fmt.Fprintf(w, "Metadata-Version: 2.3\nName: %s\nVersion: %s\n", r.PathValue("project"), version)
 	if err != nil {
-		fmt.Fprintln(w, "Requires-Dist: another-version-of-python") // which has no release
+		fmt.Fprintln(w, "Requires-Dist: what-does-not-fit-the-image") // which has no release
 	}
 	for _, extra := range slices.Sorted(maps.Keys(requires)) {
 		marker := ""
