@@ -188,9 +188,8 @@ func TestTheActionInstallsAndUninstalls(t *testing.T) {
 	for name, content := range testwheel.Python("usr/local", "3.12.4") {
 		python = append(python, entry{tar.Header{Name: name, Mode: 0o755}, content})
 	}
-	src, repository := l.extend(t, l.push(t, fixture.Tiny()), python...), t.TempDir()
-	testwheel.Write(repository, "a-1-py3-none-any.whl", map[string]string{"a.py": ""})
-	j := l.newJob(t, repository)
+	src, j := l.extend(t, l.push(t, fixture.Tiny()), python...), l.newJob(t, t.TempDir())
+	testwheel.Write(j.workspace, "a-1-py3-none-any.whl", map[string]string{"a.py": ""})
 	j.exits(t, 0, inputs{"source": src, "destination": l.ref("patched:1"), "install": "a==1\r\n", "uninstall": "torch", "args": "--no-index\n--find-links ."})
 	wantText(t, j.summary(t), "packages applied a 1", "packages applied torch 2.10.0")
 }

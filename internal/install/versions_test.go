@@ -120,8 +120,14 @@ func TestAReportGetsTheLowestFixesThatExist(t *testing.T) {
 	r.write(r.offer("a-1.26.20")+".yanked", "")
 	var vulnerabilities []string
 	for i, f := range [][4]string{
-		{"a", "1.26.5", "1.26.18"}, {"a", "1.26.5", "1.26.19, 2.2.2"}, {"b", "1", "2"}, {"c", "1", "2"}, {"d", "1", ""},
-		{"e", "1", "2", site + "/app/_vendor/e-1.dist-info/METADATA"}, {"f", "1", "2"}, {"torch", "2.5", "2.6"},
+		{"a", "1.26.5", "1.26.18"},
+		{"a", "1.26.5", "1.26.19, 2.2.2"},
+		{"b", "1", "2"},
+		{"c", "1", "2"},
+		{"d", "1", ""},
+		{"e", "1", "2", site + "/app/_vendor/e-1.dist-info/METADATA"},
+		{"f", "1", "2"},
+		{"torch", "2.5", "2.6"},
 	} {
 		vulnerabilities = append(vulnerabilities, fmt.Sprintf(`{"VulnerabilityID": "CVE-%d", "PkgName": %q, "InstalledVersion": %q, "FixedVersion": %q, "PkgPath": %q}`, i, f[0], f[1], f[2], f[3]))
 	}

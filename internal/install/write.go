@@ -79,8 +79,8 @@ func (e *editor) checkOwners(s *step, taken []string, files map[string]wheel.Fil
 		if other, ok := e.written[name]; ok && other.by.env == s.env {
 			owner.Project, owner.Hash, isOwned = other.by.name, other.hash, true
 		}
-		switch real, _ := e.fsys.Resolve(name); {
-		case real == python:
+		switch resolved, _ := e.fsys.Resolve(name); {
+		case resolved == python:
 			return action.Conflictf("%s would overwrite /%s, which is Python itself", s.wheel.Name.File, name)
 		case !isOwned || owner.Hash == wheel.Hash(files[name].Content.SHA256):
 		case owner.Project == "":

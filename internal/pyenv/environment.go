@@ -160,7 +160,7 @@ var venvSetting = regexp.MustCompile(`(?m)^\s*([\w-]+)\s*=\s*(.*?)\s*$`)
 
 // open returns the environment that a program starts in, or nil if it is no CPython 3.
 func (f *finder) open(program string) *Environment {
-	prefix, real := path.Dir(path.Dir(program)), f.resolve(program)
+	prefix, resolved := path.Dir(path.Dir(program)), f.resolve(program)
 	venv := map[string]string{}
 	for _, m := range venvSetting.FindAllStringSubmatch(f.evidence(prefix, "pyvenv.cfg"), -1) {
 		venv[strings.ToLower(m[1])] = m[2]
@@ -169,14 +169,14 @@ func (f *finder) open(program string) *Environment {
 	if parts := strings.Split(cmp.Or(venv["version"], venv["version_info"]), "."); len(parts) > 1 {
 		version = parts[0] + "." + parts[1]
 	}
-	if venv["home"] != "" && path.Dir(real) == path.Dir(program) { // a copy, not a link
-		real = f.resolve(rootpath.Clean(venv["home"]), "python"+version)
+	if venv["home"] != "" && path.Dir(resolved) == path.Dir(program) { // a copy, not a link
+		resolved = f.resolve(rootpath.Clean(venv["home"]), "python"+version)
 	}
-	in := f.interpreterAt(real, version)
-	if in == nil || strings.HasPrefix(path.Base(real), "pypy") || strings.HasPrefix(path.Base(real), "python2") {
+	in := f.interpreterAt(resolved, version)
+	if in == nil || strings.HasPrefix(path.Base(resolved), "pypy") || strings.HasPrefix(path.Base(resolved), "python2") {
 		return nil
 	}
-	e := &Environment{Interpreter: in, Program: "/" + real}
+	e := &Environment{Interpreter: in, Program: "/" + resolved}
 	own := f.baseSites(in)
 	var inherited []*Site
 	if len(venv) > 0 {

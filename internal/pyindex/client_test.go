@@ -73,13 +73,14 @@ func (g *rig) want(t *testing.T, requests ...string) {
 	g.requests = nil
 }
 
-func fetch(t *testing.T, c *Client) (*File, error) {
+func fetch(t *testing.T, c *Client) error {
 	t.Helper()
 	links, err := c.Find(t.Context(), "a-b")
 	if err != nil || len(links) == 0 {
-		return nil, errors.Join(err, errors.New("no link"))
+		return errors.Join(err, errors.New("no link"))
 	}
-	return c.Open(t.Context(), links[0])
+	_, err = c.Open(t.Context(), links[0])
+	return err
 }
 
 func must(t *testing.T, err error) {
@@ -91,7 +92,7 @@ func must(t *testing.T, err error) {
 
 func mustFetch(t *testing.T, opts Options) {
 	t.Helper()
-	_, err := fetch(t, New(opts))
+	err := fetch(t, New(opts))
 	must(t, err)
 }
 
@@ -126,7 +127,7 @@ func TestAWheelIsDownloadedOnceAndCheckedEveryTime(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 4 {
 		callers.Go(func() {
-			if _, err := fetch(t, c); err != nil {
+			if err := fetch(t, c); err != nil {
 				t.Error(err)
 			}
 		})
@@ -149,7 +150,7 @@ func TestAWrongHashLeavesNothing(t *testing.T) {
 	g.hook = func(_ http.ResponseWriter, _ *http.Request, n int) bool { return n > 1 }
 	opts := g.options()
 	opts.Cache.Dir = t.TempDir()
-	_, err := fetch(t, New(opts))
+	err := fetch(t, New(opts))
 	if usage, _ := opts.Cache.Usage(); !errors.Is(err, ErrHash) || usage != (Usage{}) {
 		t.Errorf("%v, and %v is cached", err, usage)
 	}
@@ -226,7 +227,7 @@ func TestPipsSettingsAreObeyed(t *testing.T) {
 	write("NETRC", "# mine\r\nmachine 127.0.0.1\r\n login me password \"a b\"\r\ndefault login any password thing\r\n")
 	write("PIP_CONFIG_FILE", "\ufeff[global]\r\nindex_url = "+g.URL+"/simple/nothing\r\n[install]\r\nextra-index-url =\r\n  "+server.URL+"/simple\r\n")
 	t.Setenv("PIP_INDEX_URL", g.URL+"/simple/other")
-	if _, err := fetch(t, New(Options{})); err == nil || !strings.Contains(err.Error(), "certificate") {
+	if err := fetch(t, New(Options{})); err == nil || !strings.Contains(err.Error(), "certificate") {
 		t.Errorf("an unknown authority: %v", err)
 	}
 	g.want(t, "/simple/other/a-b/ mea b")

@@ -38,14 +38,14 @@ func load(t *testing.T, files ...string) (string, error) {
 func describe(l List) string {
 	var lines []string
 	for _, e := range l.Entries {
-		line := fmt.Sprint(e.Requirement, " ", e.Marker)
+		words := []any{e.Requirement, e.Marker}
 		for _, w := range e.Wheels {
-			line += " " + w.URL() + " " + filepath.ToSlash(w.Path) + " " + w.Hash.Hex
+			words = append(words, w.URL(), filepath.ToSlash(w.Path), w.Hash.Hex)
 		}
 		for _, h := range e.Hashes {
-			line += " " + h.String()
+			words = append(words, h)
 		}
-		line += map[bool]string{true: " direct"}[e.Direct] + map[bool]string{true: " implied"}[e.Implied]
+		line := fmt.Sprintln(words...) + map[bool]string{true: " direct"}[e.Direct] + map[bool]string{true: " implied"}[e.Implied]
 		lines = append(lines, strings.Join(strings.Fields(line), " "))
 	}
 	return strings.ReplaceAll(fmt.Sprintln(strings.Join(lines, "\n")+"\n"+fmt.Sprint(l.Constraints), l.Sources, l.Pre, l.Complete), sum, "SUM")

@@ -41,14 +41,14 @@ func TestAWheelIsReadWhole(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	got := fmt.Sprintln(w.Metadata.Name, w.Metadata.Requires, w.Metadata.Extras, w.EntryPoints)
+	got := fmt.Appendln(nil, w.Metadata.Name, w.Metadata.Requires, w.Metadata.Extras, w.EntryPoints)
 	for _, f := range files {
 		content, err := f.Content.ReadAll()
 		raw, _ := f.Content.Deflated()
 		if inflated, _ := io.ReadAll(flate.NewReader(raw)); err != nil || !bytes.Equal(content, inflated) {
 			t.Errorf("%s: %q, but %q inflated: %v", f.Path, content, inflated, err)
 		}
-		got += fmt.Sprintln(f.Category, f.Path, f.Executable)
+		got = fmt.Appendln(got, f.Category, f.Path, f.Executable)
 	}
 	want := `a-b [c>=1] [cli] [{A-Tool a.cli App.main}]
 purelib a/x,y.py false
@@ -58,7 +58,7 @@ purelib a_b-1.0.dist-info/METADATA false
 purelib a_b-1.0.dist-info/WHEEL false
 purelib a_b-1.0.dist-info/entry_points.txt false
 `
-	if got != want {
+	if string(got) != want {
 		t.Errorf("got\n%s", got)
 	}
 }
