@@ -188,8 +188,11 @@ func TestTheActionInstallsAndUninstalls(t *testing.T) {
 	for name, content := range testwheel.Python("usr/local", "3.12.4") {
 		python = append(python, entry{tar.Header{Name: name, Mode: 0o755}, content})
 	}
+	for name, content := range testwheel.Files("b-1-py3-none-any.whl", map[string]string{"b.py": ""}) {
+		python = append(python, entry{tar.Header{Name: "usr/local/lib/python3.12/site-packages/" + name, Mode: 0o644}, content})
+	}
 	src, j := l.extend(t, l.push(t, fixture.Tiny()), python...), l.newJob(t, t.TempDir())
 	testwheel.Write(j.workspace, "a-1-py3-none-any.whl", map[string]string{"a.py": ""})
-	j.exits(t, 0, inputs{"source": src, "destination": l.ref("patched:1"), "install": "a==1\r\n", "uninstall": "torch", "args": "--no-index\n--find-links ."})
-	wantText(t, j.summary(t), "packages applied a 1", "packages applied torch 2.10.0")
+	j.exits(t, 0, inputs{"source": src, "destination": l.ref("patched:1"), "install": "a==1\r\n", "uninstall": "b", "args": "--no-index\n--find-links ."})
+	wantText(t, j.summary(t), "packages applied a 1", "packages applied b 1")
 }
