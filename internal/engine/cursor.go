@@ -2,6 +2,7 @@ package engine
 
 import (
 	"archive/tar"
+	"bufio"
 	"cmp"
 	"context"
 	"fmt"
@@ -38,10 +39,21 @@ type waiter struct {
 
 // open waits for its turn, which the reader gives up at its end or when it is closed.
 func (c *cursor) open(ctx context.Context, file ocifile.OutlineFile, offset int64) (io.ReadCloser, error) {
-	if err := c.await(ctx, file.Offset); err != nil {
+	if err := c.await(ctx, file.Offset, false); err != nil {
 		return nil, err
 	}
-	if err := c.seek(file, offset); err != nil {
+	started, err := c.startIfPast(file, offset)
+	if started && err == nil {
+		// An engine takes seconds to start an archive. Readers of earlier files have come meanwhile, and go first.
+		if err := c.await(ctx, file.Offset, true); err != nil {
+			return nil, err
+		}
+		_, err = c.startIfPast(file, offset)
+	}
+	if err == nil {
+		err = c.seek(file, offset)
+	}
+	if err != nil {
 		c.rewind()
 		c.release()
 		return nil, fmt.Errorf("read %s from the engine's archive: %w", file.Name, err)
@@ -49,7 +61,8 @@ func (c *cursor) open(ctx context.Context, file ocifile.OutlineFile, offset int6
 	return &layerReader{cursor: c}, nil
 }
 
-func (c *cursor) await(ctx context.Context, offset int64) error {
+// await queues for the turn. With yield, the caller has the turn now and gives it up first.
+func (c *cursor) await(ctx context.Context, offset int64, yield bool) error {
 	w := &waiter{offset, make(chan struct{})}
 	c.mu.Lock()
 	if c.busy {
@@ -59,6 +72,9 @@ func (c *cursor) await(ctx context.Context, offset int64) error {
 		close(w.turn)
 	}
 	c.mu.Unlock()
+	if yield {
+		c.release()
+	}
 	select {
 	case <-w.turn:
 		return nil
@@ -89,17 +105,23 @@ func (c *cursor) release() {
 	c.waiting = slices.Delete(c.waiting, i, i+1)
 }
 
+// startIfPast starts an archive, unless the present one has yet to come to that offset of the file.
+func (c *cursor) startIfPast(file ocifile.OutlineFile, offset int64) (started bool, err error) {
+	if c.archive != nil && (file.Offset > c.file.Offset || file.Offset == c.file.Offset && offset >= c.read) {
+		return false, nil
+	}
+	c.rewind()
+	if c.archive, err = c.save(); err != nil {
+		return false, err
+	}
+	buffered := bufio.NewReader(c.archive)
+	c.tar = tar.NewReader(buffered)
+	_, err = buffered.Peek(1) // the engine may send its header long before the archive
+	return true, err
+}
+
 // seek finds the file by its name, since two archives of one image need not be the same to the byte.
 func (c *cursor) seek(file ocifile.OutlineFile, offset int64) (err error) {
-	if file.Offset < c.file.Offset || file.Offset == c.file.Offset && offset < c.read {
-		c.rewind()
-	}
-	if c.archive == nil {
-		if c.archive, err = c.save(); err != nil {
-			return err
-		}
-		c.tar = tar.NewReader(c.archive)
-	}
 	for c.file.Name != file.Name {
 		header, err := c.tar.Next()
 		if err != nil {

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/layerpatch/layerpatch/internal/ocifile"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
@@ -63,6 +65,26 @@ func TestWaitingReadersShareAnArchive(t *testing.T) {
 		first.Close()
 		if readers.Wait(); *saves != 2 {
 			t.Errorf("%d saves, want one for the files after the first reader's and one for the rest", *saves)
+		}
+	})
+}
+
+func TestReadersThatComeWhileTheEngineStartsShareOneArchive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, outline, saves := newCursor(t, 5)
+		save := c.save
+		c.save = func() (io.ReadCloser, error) { time.Sleep(time.Minute); return save() }
+		var readers sync.WaitGroup
+		for _, file := range slices.Backward(outline) {
+			readers.Go(func() {
+				if r, err := c.open(t.Context(), file, 0); err != nil || r.Close() != nil {
+					t.Error(err)
+				}
+			})
+			synctest.Wait()
+		}
+		if readers.Wait(); *saves != 1 {
+			t.Errorf("%d saves", *saves)
 		}
 	})
 }

@@ -4,6 +4,7 @@ package interruptible
 import (
 	"context"
 	"io"
+	"time"
 )
 
 // Call runs a job that can block where nothing interrupts it, such as in a read
@@ -34,6 +35,19 @@ func Call[T any](ctx context.Context, job func() (T, error)) (T, error) {
 func Run(ctx context.Context, job func() error) error {
 	_, err := Call(ctx, func() (struct{}, error) { return struct{}{}, job() })
 	return err
+}
+
+// Sleep waits for d, or until ctx ends.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d <= 0 {
+		return nil
+	}
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 }
 
 // Reader returns a reader of r whose next Read fails once ctx has ended.

@@ -4,7 +4,7 @@
 //
 //	retry.go    decides what is worth another try, and pauses
 //	request.go  signs in (auth.go, login.go), renews tokens and follows redirects
-//	wire.go     pools connections, times out stalls (stall.go) and obeys rate limits (throttle.go)
+//	wire.go     pools connections, times out stalls (stall.go) and obeys rate limits
 //
 // The package moves bytes. It neither parses nor verifies manifests and blobs.
 package reghttp

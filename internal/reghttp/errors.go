@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 
 	"github.com/layerpatch/layerpatch/internal/descriptor"
+	"github.com/layerpatch/layerpatch/internal/throttle"
 )
 
 // ErrDenied means that a registry refused the credentials, or the lack of them.
@@ -60,10 +61,10 @@ func newStatusError(answer *transport.Error, foreign bool) *statusError {
 func (e *statusError) classify(header http.Header) error {
 	switch e.status {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
-		if wait, _ := retryAfter(header); wait > 0 {
+		if wait, _ := throttle.RetryAfter(header); wait > 0 {
 			return transient(e, triesThrottled)
 		}
-		if window := spentQuota(header); window > maxRetryAfter {
+		if window := throttle.SpentQuota(header); window > 0 {
 			return fmt.Errorf("%w; the quota for %s is used up: log in, or run again later", e, window)
 		}
 		return transient(e, triesFlaky)

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/layerpatch/layerpatch/internal/interruptible"
 )
 
 // How many times in a row an operation is tried, by the kind of its failure.
@@ -76,7 +78,7 @@ func (b *backoff) pause(ctx context.Context, err error) error {
 		return nil // one broken connection is no sign of overload
 	}
 	limit := min(b.first<<(b.failures-1), maxPause)
-	return sleep(ctx, limit/2+rand.N(limit/2+1))
+	return interruptible.Sleep(ctx, limit/2+rand.N(limit/2+1))
 }
 
 // retry calls try until it succeeds or is not worth another call.
@@ -89,17 +91,5 @@ func (b *backoff) retry(ctx context.Context, try func() error) error {
 		if err := b.pause(ctx, err); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	if d <= 0 {
-		return nil
-	}
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/layerpatch/layerpatch/internal/throttle"
 )
 
 const (
@@ -27,7 +29,7 @@ type wire struct {
 type peer struct {
 	transport *http.Transport
 	reached   atomic.Bool
-	throttle  *throttle
+	throttle  *throttle.Throttle
 }
 
 func newWire(opts Options) *wire {
@@ -48,7 +50,7 @@ func (w *wire) newPeer(host string) (*peer, error) {
 	// HTTP/2 would put parallel ranges on one connection, and limits are per connection.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
-	return &peer{throttle: newThrottle(host), transport: &http.Transport{
+	return &peer{throttle: throttle.New(host), transport: &http.Transport{
 		Protocols:              &protocols,
 		Proxy:                  http.ProxyFromEnvironment,
 		OnProxyConnectResponse: proxyRefusal,
@@ -78,7 +80,7 @@ func (w *wire) roundTrip(req *http.Request, extra time.Duration) (*http.Response
 	if err != nil {
 		return nil, err
 	}
-	sent, err := p.throttle.await(req.Context())
+	sent, err := p.throttle.Await(req.Context())
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +92,6 @@ func (w *wire) roundTrip(req *http.Request, extra time.Duration) (*http.Response
 		return nil, networkError(host, err, p.reached.Load())
 	}
 	p.reached.Store(true)
-	p.throttle.observe(req.Context(), sent, resp)
+	p.throttle.Observe(req.Context(), sent, resp)
 	return resp, nil
 }

@@ -1,4 +1,6 @@
-package reghttp
+// Package throttle keeps the requests to one host within its rate limit. It
+// decides when a request may be sent, and knows nothing of trying one again.
+package throttle
 
 import (
 	"context"
@@ -9,6 +11,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/layerpatch/layerpatch/internal/interruptible"
 )
 
 const (
@@ -22,11 +26,11 @@ const (
 	maxRefusals = 15
 )
 
-// A throttle holds back all requests to one host, since a rate limit is on the
+// A Throttle holds back all requests to one host, since a rate limit is on the
 // client and not on one request. A 429 with Retry-After stops them for that long.
 // A 429 without it, as ECR Public sends, widens the gap between two requests, and
 // each other answer narrows the gap again, so the pace settles near the host's limit.
-type throttle struct {
+type Throttle struct {
 	host string
 	turn chan struct{} // held by the request that is next
 
@@ -41,10 +45,11 @@ type throttle struct {
 	warned              bool
 }
 
-func newThrottle(host string) *throttle { return &throttle{host: host, turn: make(chan struct{}, 1)} }
+// New returns a Throttle that holds nothing back yet. Host is for messages.
+func New(host string) *Throttle { return &Throttle{host: host, turn: make(chan struct{}, 1)} }
 
-// await returns when a request may be sent, and the time of that.
-func (t *throttle) await(ctx context.Context) (time.Time, error) {
+// Await returns when a request may be sent, and the time of that.
+func (t *Throttle) Await(ctx context.Context) (time.Time, error) {
 	select {
 	case t.turn <- struct{}{}:
 		defer func() { <-t.turn }()
@@ -55,7 +60,7 @@ func (t *throttle) await(ctx context.Context) (time.Time, error) {
 		now := time.Now()
 		wait, err := t.reserve(ctx, now)
 		if err == nil {
-			err = sleep(ctx, wait)
+			err = interruptible.Sleep(ctx, wait)
 		}
 		if err != nil || wait <= 0 {
 			return now, err
@@ -64,7 +69,7 @@ func (t *throttle) await(ctx context.Context) (time.Time, error) {
 }
 
 // reserve returns how long a request has to wait. If that is not at all, the request counts as sent.
-func (t *throttle) reserve(ctx context.Context, now time.Time) (time.Duration, error) {
+func (t *Throttle) reserve(ctx context.Context, now time.Time) (time.Duration, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	quiet, spacing := t.quietUntil.Sub(now), t.lastSent.Add(t.gap).Sub(now)
@@ -82,12 +87,12 @@ func (t *throttle) reserve(ctx context.Context, now time.Time) (time.Duration, e
 	return max(quiet, spacing), nil
 }
 
-// observe takes in the answer to a request that await let go at the time sent.
-func (t *throttle) observe(ctx context.Context, sent time.Time, resp *http.Response) {
+// Observe takes in the answer to a request that Await let go at the time sent.
+func (t *Throttle) Observe(ctx context.Context, sent time.Time, resp *http.Response) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	limited := resp.StatusCode == http.StatusTooManyRequests
-	wait, told := retryAfter(resp.Header)
+	wait, told := RetryAfter(resp.Header)
 	switch {
 	case told && (limited || resp.StatusCode == http.StatusServiceUnavailable):
 		if until := time.Now().Add(wait); until.After(t.quietUntil) {
@@ -96,7 +101,7 @@ func (t *throttle) observe(ctx context.Context, sent time.Time, resp *http.Respo
 	case sent.Before(t.widened): // it says nothing about the present gap
 	case !limited:
 		t.narrow()
-	case spentQuota(resp.Header) <= maxRetryAfter: // no pace helps against a quota for hours
+	case SpentQuota(resp.Header) == 0: // no pace helps against a quota for hours
 		t.widen()
 		if t.gap >= time.Second/2 && !t.warned {
 			t.warned = true
@@ -105,7 +110,7 @@ func (t *throttle) observe(ctx context.Context, sent time.Time, resp *http.Respo
 	}
 }
 
-func (t *throttle) widen() {
+func (t *Throttle) widen() {
 	if t.refusals == 0 {
 		t.gap += t.gap / 4 // the last gap worked, so the limit is near
 	} else {
@@ -116,15 +121,15 @@ func (t *throttle) widen() {
 }
 
 // narrow takes 1% off the gap, then 2%, and so on: slowly near the limit, and quickly once that is gone.
-func (t *throttle) narrow() {
+func (t *Throttle) narrow() {
 	t.refusals, t.successes = 0, min(t.successes+1, 50)
 	if t.gap -= t.gap * time.Duration(t.successes) / 100; t.gap < minGap {
 		t.gap = 0
 	}
 }
 
-// retryAfter reads Retry-After, which is in seconds or a date (RFC 9110, section 10.2.3).
-func retryAfter(header http.Header) (wait time.Duration, ok bool) {
+// RetryAfter reads Retry-After, which is in seconds or a date (RFC 9110, section 10.2.3).
+func RetryAfter(header http.Header) (wait time.Duration, ok bool) {
 	value := header.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second, true
@@ -135,10 +140,13 @@ func retryAfter(header http.Header) (wait time.Duration, ok bool) {
 	return 0, false
 }
 
-// spentQuota returns the window of a quota that is used up, or zero. Docker Hub
-// says "RateLimit-Remaining: 0;w=21600" when the pulls for six hours are gone.
-func spentQuota(header http.Header) time.Duration {
+// SpentQuota returns the window of a quota that is used up and too long to wait for, or zero.
+// Docker Hub says "RateLimit-Remaining: 0;w=21600" when the pulls for six hours are gone.
+func SpentQuota(header http.Header) time.Duration {
 	var seconds uint32
 	_, _ = fmt.Sscanf(header.Get("RateLimit-Remaining"), "0;w=%d", &seconds)
-	return time.Duration(seconds) * time.Second
+	if window := time.Duration(seconds) * time.Second; window > maxRetryAfter {
+		return window
+	}
+	return 0
 }
