@@ -299,3 +299,35 @@ func TestACheckoutThatCannotBeSyncedSaysWhy(t *testing.T) {
 		}
 	}
 }
+
+func TestSubmodules(t *testing.T) {
+	library := released(t, "", files{"__init__.py": "", "core.py": one})
+	r := released(t, "", sources)
+	for _, dir := range []string{"serve/lib", "third_party/cutlass"} {
+		r.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.dir, dir)
+	}
+	r.commit(nil)
+	r.git("tag", "v1.0")
+	installed := sources.with(built).with(files{"serve/lib/__init__.py": "", "serve/lib/core.py": one})
+
+	// One inside the package is synced like the rest of it.
+	changes := files{"serve/lib/core.py": two, "serve/lib/new.py": one}
+	r.write(changes)
+	synced, _ := r.sync(image("1.0", installed), defaults)
+	wantInstalled(t, synced, installed.with(changes))
+
+	// Any other may be compiled in, so it must be at the release's commit.
+	repo{t, filepath.Join(r.dir, "third_party/cutlass")}.commit(files{"core.py": two})
+	r.wantRefusal(image("1.0", installed), "third_party/cutlass", "--keep-binaries")
+}
+
+func TestAPointerOfGitLFSDoesNotReplaceItsFile(t *testing.T) {
+	r := released(t, "v1.0", sources.with(files{"serve/table.bin": "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n"}))
+	installed := sources.with(files{"serve/table.bin": binary})
+	r.wantRefusal(image("1.0", installed), "serve/table.bin", "git lfs pull")
+
+	r.write(files{"serve/table.bin": binary})
+	if _, outcome := r.sync(image("1.0", installed), defaults); outcome.Outcome != rewrite.Already {
+		t.Errorf("got %+v", outcome)
+	}
+}
