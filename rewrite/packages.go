@@ -135,8 +135,7 @@ var hunkHeader = regexp.MustCompile(`(?m)^@@ -\d`)
 // NamesPackages reports whether [Load] takes a source for something to install, as in [Packages.Install].
 func NamesPackages(source string) bool {
 	if hasExtension(source, ".txt", ".in") { // a diff may be saved as fix.txt
-		info, err := os.Stat(source)
-		if err != nil || !info.Mode().IsRegular() {
+		if info, err := os.Stat(source); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
 			return false
 		}
 		text, _ := readUserFile(source, MaxDiffSize) // loading it names the error

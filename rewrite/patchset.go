@@ -6,12 +6,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/layerpatch/layerpatch/internal/python"
+	"github.com/layerpatch/layerpatch/internal/pyspec"
 	"github.com/layerpatch/layerpatch/internal/strictyaml"
 	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
@@ -65,8 +64,6 @@ type (
 		Overwrite bool   `yaml:"overwrite"`
 	}
 )
-
-var packageName = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$`) // PEP 508
 
 func (l *loader) patchSet(name string) (*Set, error) {
 	key, err := filepath.Abs(name)
@@ -134,7 +131,7 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 		return Rule{}, r.Errorf("versions", "%w", err)
 	case strings.TrimSpace(r.Name) == "":
 		return Rule{}, r.Errorf("name", "the rule's name is empty")
-	case r.Has("package") && !packageName.MatchString(r.Package):
+	case r.Has("package") && !pyspec.ValidName(r.Package):
 		return Rule{}, r.Errorf("package", `%q is not a package's name, like vllm; any range of versions goes under "versions"`, r.Package)
 	case r.Has("versions") && !r.Has("package"):
 		return Rule{}, r.Errorf("versions", `"versions" needs a "package"`)
@@ -143,7 +140,7 @@ func (l *loader) buildRule(r ruleYAML, dir string) (Rule, error) {
 		Name:     r.Name,
 		Reason:   strings.TrimSpace(r.Reason),
 		Link:     r.Link,
-		Package:  python.Normalize(r.Package),
+		Package:  pyspec.Normalize(r.Package),
 		Versions: versions,
 	}
 	rule.Action, err = l.buildAction(r, dir)

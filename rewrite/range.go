@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	pep440 "github.com/aquasecurity/go-pep440-version"
+	"github.com/layerpatch/layerpatch/internal/pyspec"
 )
 
 // A Range is a set of releases, written as PEP 440 specifiers such as
@@ -16,15 +16,11 @@ import (
 // at or above it. A post-release stays a release of its own.
 type Range struct {
 	text       string
-	specifiers pep440.Specifiers
+	specifiers pyspec.Range
 }
 
-var (
-	// The library takes more than PEP 440 does, and some of it, such as a
-	// specifier that names a pre-release, could never match a release.
-	releaseSpecifier = regexp.MustCompile(`^(==|!=|~=|<=|>=|<|>)?\s*(v?(?:\d+!)?\d+(?:\.\d+)*(?:\.\*|\.post\d+)?)$`)
-	postSegment      = regexp.MustCompile(`\.post\d+`)
-)
+// releaseSpecifier leaves out what could never match a release, such as a specifier that names a pre-release.
+var releaseSpecifier = regexp.MustCompile(`^(==|!=|~=|<=|>=|<|>)?\s*(v?(?:\d+!)?\d+(?:\.\d+)*(?:\.\*|\.post\d+)?)$`)
 
 // ParseRange reads specifiers that are separated by commas. A bare version
 // means "==", and the empty string every version.
@@ -44,7 +40,7 @@ func ParseRange(text string) (Range, error) {
 		clauses = append(clauses, m[1]+strings.TrimPrefix(m[2], "v"))
 	}
 	canonical := strings.Join(clauses, ",")
-	specifiers, err := pep440.NewSpecifiers(canonical)
+	specifiers, err := pyspec.ParseRange(canonical)
 	if err != nil {
 		return Range{}, fmt.Errorf("version range %q: %w", text, err)
 	}
@@ -58,16 +54,11 @@ func (r Range) Contains(version string) bool {
 	if r.text == "" {
 		return true
 	}
-	v, err := pep440.Parse(version)
+	v, err := pyspec.ParseVersion(version)
 	if i := strings.IndexAny(version, "-_+"); err != nil && i > 0 {
-		v, err = pep440.Parse(version[:i])
+		v, err = pyspec.ParseVersion(version[:i])
 	}
-	if err != nil {
-		return false
-	}
-	// The zeros are for the library, which does not find "2" in "==2.0.*".
-	release, err := pep440.Parse(v.BaseVersion() + ".0.0" + postSegment.FindString(v.Public()))
-	return err == nil && r.specifiers.Check(release)
+	return err == nil && r.specifiers.Contains(v.Release())
 }
 
 // String returns the specifiers without spaces, and "" for the zero Range.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 
@@ -51,6 +52,9 @@ func (a *app) connectIndex() error {
 // gather makes one rule of the flags and of all sources that name packages, so that they are checked together.
 // It returns the other sources, and the place of that rule among them: where the first of its own stood.
 func (f *packageFlags) gather(sources []string) (set *rewrite.Set, at int, others []string, err error) {
+	if _, err := os.Stat(filepath.Dir(f.lockFile)); err != nil && f.lockFile != "" { // before a dir: is changed
+		return nil, 0, nil, fmt.Errorf("--lock: %w", err)
+	}
 	p := f.Packages
 	p.Install = nil
 	for _, source := range sources {

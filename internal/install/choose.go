@@ -42,7 +42,7 @@ func (j *job) choose(ctx context.Context, s *step) error {
 		return nil
 	}
 	if w.Implied && s.old != nil && isVendors(s.old) {
-		return action.Conflictf("%s is the image's own build, and is replaced only when it is named: add --install %s", nameAndVersion(s.old), spell(w.Name, link.Version))
+		return action.Conflictf("%s is the image's own build, and is replaced only when it is named: add --install %s, or to keep it leave it out of the lock file", nameAndVersion(s.old), spell(w.Name, link.Version))
 	}
 	if s.wheel, err = j.Index.Open(ctx, link); err != nil {
 		return err

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	pep440 "github.com/aquasecurity/go-pep440-version"
 	"github.com/fvbommel/sortorder"
 
+	"github.com/layerpatch/layerpatch/internal/pyspec"
 	"github.com/layerpatch/layerpatch/internal/strictyaml"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
@@ -77,7 +77,7 @@ var dotted = regexp.MustCompile(`^[vV]?\d+\.\d`)
 // newest returns the n tags with the highest versions. A tag without a version is never
 // among them, and a number without a dot counts as one only if no tag has a better one.
 func newest(tags []string, n int) []string {
-	versions := map[string]pep440.Version{}
+	versions := map[string]pyspec.Version{}
 	var ranked []string
 	for _, tag := range tags {
 		if version, ok := versionOf(tag); ok {
@@ -92,11 +92,11 @@ func newest(tags []string, n int) []string {
 }
 
 // versionOf reads the longest start of a tag that is a version: 2.10.0-rc1 of 2.10.0-rc1-cuda12.8.
-func versionOf(tag string) (pep440.Version, bool) {
+func versionOf(tag string) (pyspec.Version, bool) {
 	for end := len(tag); end > 0; end = strings.LastIndexAny(tag[:end], "-_") {
-		if version, err := pep440.Parse(tag[:end]); err == nil {
+		if version, err := pyspec.ParseVersion(tag[:end]); err == nil {
 			return version, true
 		}
 	}
-	return pep440.Version{}, false
+	return pyspec.Version{}, false
 }

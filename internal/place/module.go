@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/pyspec"
 	"github.com/layerpatch/layerpatch/internal/repofile"
 
 	"github.com/layerpatch/layerpatch/internal/python"
@@ -226,7 +227,7 @@ func (p *placer) isLikely(f *file, at spot, proven proof) bool {
 		return false // another distribution's part of a namespace
 	}
 	namesProject := func(dir string) bool {
-		return python.Normalize(dir) == python.Normalize(top) || python.Normalize(dir) == at.owners[0].Name
+		return pyspec.Normalize(dir) == pyspec.Normalize(top) || pyspec.Normalize(dir) == at.owners[0].Name
 	}
 	return repofile.IsSourceDir(path.Base(at.prefix)) || slices.ContainsFunc(dirs, namesProject) || f.Added && len(dirs) > 1 && proven.depths[shapeOf(at.prefix)]
 }

@@ -105,6 +105,11 @@ func (v Version) IsLocal() bool { return v.local != nil }
 // IsPrerelease reports whether v is an alpha, beta, candidate or development release.
 func (v Version) IsPrerelease() bool { return v.phase != "" || v.dev != absent }
 
+// Release returns the release that v is a build of: 2.8.0 for 2.8.0a0+nv25.5. A post-release is one of its own.
+func (v Version) Release() Version {
+	return Version{epoch: v.epoch, release: v.release, post: v.post, dev: absent}
+}
+
 // Part returns one number of the release: Part(1) of 3.12.4 is 12. Those past the end are 0.
 func (v Version) Part(i int) int64 {
 	if i < len(v.release) {

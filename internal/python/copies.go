@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/layerpatch/layerpatch/internal/pyspec"
 )
 
 // A Copy is a module that is no installation, and why Python does not import it under its own name.
@@ -57,7 +59,7 @@ func (s *Survey) strays(found []*Installation, seen map[string]bool) []*Installa
 				continue
 			}
 			tried[m.Name] = true
-			for _, site := range s.candidates()[Normalize(m.Name)] {
+			for _, site := range s.candidates()[pyspec.Normalize(m.Name)] {
 				here := Module{m.Name, path.Join(site.dir, m.Name)}
 				if seen[here.Path] || !site.entries.has(m.Name) || !s.resembles(like, m, here.Path) || s.listedIn(site, m.Name) {
 					continue

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/pyspec"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
@@ -66,13 +66,6 @@ func (in *Installation) Root() string {
 	return in.Site
 }
 
-var separators = regexp.MustCompile(`[-_.]+`)
-
-// Normalize spells a distribution's name as PEP 503 compares it.
-func Normalize(name string) string {
-	return separators.ReplaceAllString(strings.ToLower(name), "-")
-}
-
 // importName is the module that a distribution most likely has.
 func importName(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
@@ -84,13 +77,13 @@ func distributionOf(file string) (name, version string, ok bool) {
 	}
 	name, rest, _ := strings.Cut(strings.TrimSuffix(file, ext), "-")
 	version, _, _ = strings.Cut(rest, "-")
-	return Normalize(name), version, true
+	return pyspec.Normalize(name), version, true
 }
 
 // Installations returns every installation of a distribution, including
 // copies of its package that have lost their metadata.
 func (s *Survey) Installations(name string) ([]*Installation, error) {
-	name = Normalize(name)
+	name = pyspec.Normalize(name)
 	if found, ok := s.byName[name]; ok {
 		return found, nil
 	}
@@ -137,12 +130,12 @@ func (site *site) names() []string {
 	names := slices.Collect(maps.Keys(site.distributions()))
 	for _, e := range site.entries {
 		if name := e.Name(); !e.Type().IsRegular() && !strings.Contains(name, ".") && name != "__pycache__" || path.Ext(name) == ".py" {
-			names = append(names, Normalize(name))
+			names = append(names, pyspec.Normalize(name))
 		}
 	}
 	for _, r := range site.elsewhere {
 		for _, m := range r.modules {
-			names = append(names, Normalize(m.Name))
+			names = append(names, pyspec.Normalize(m.Name))
 		}
 	}
 	slices.Sort(names)

@@ -94,6 +94,7 @@ func TestHashesCloseTheList(t *testing.T) {
 func TestBadRequirementsAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"a\n\nb=1":                               `r.txt:3: b: "=1" is not a version specifier`,
+		"# nothing":                              "r.txt has no requirement",
 		"-r r.txt":                               "r.txt includes itself",
 		"-r https://secret@x.example/r.txt":      "not a URL",
 		"--user":                                 "unknown flag: --user",

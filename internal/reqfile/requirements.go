@@ -25,6 +25,9 @@ func (l *List) AddRequirements(name string) error {
 	if err := r.file(name, false); err != nil {
 		return err
 	}
+	if r.lines == 0 {
+		return fmt.Errorf("%s has no requirement", name)
+	}
 	if !r.hashed {
 		return nil
 	}
@@ -41,6 +44,7 @@ type reader struct {
 	list   *List
 	open   []string // the files that include the present one
 	room   int      // for further bytes
+	lines  int
 	hashed bool
 }
 
@@ -60,6 +64,7 @@ func (r *reader) file(name string, constraints bool) error {
 	r.open = append(r.open, name)
 	defer func() { r.open = r.open[:len(r.open)-1] }()
 	for number, line := range logicalLines(string(text)) {
+		r.lines++
 		if err := r.line(line, filepath.Dir(name), constraints); err != nil {
 			return fmt.Errorf("%s:%d: %w", name, number, err)
 		}
