@@ -149,16 +149,19 @@ func TestPackagesEndUpAsPipLeavesThem(t *testing.T) {
 	}
 	l.scannerSeesOneVersion(t, ours, "urllib3", "2.3.0")
 
+	if reverted := l.layerpatch(t, "revert", upgraded, l.ref("three-pythons:reverted")).ok(t); !strings.Contains(reverted, l.digest(t, l.base)) {
+		t.Errorf("revert gave %s", reverted)
+	}
+
+	if os.Getenv("LAYERPATCH_SLOW_PACKAGES") == "" {
+		return
+	}
 	gone := []string{"flask", "greenlet", "fonttools", "jmespath", "pydantic"}
 	_, ours = l.apply(t, upgraded, "removed", "--uninstall", strings.Join(gone, ","))
 	for _, python := range pythons {
 		l.pip(t, python, append([]string{"uninstall", "--yes"}, gone...)...)
 	}
 	l.compare(t, ours)
-
-	if reverted := l.layerpatch(t, "revert", upgraded, l.ref("three-pythons:reverted")).ok(t); !strings.Contains(reverted, l.digest(t, l.base)) {
-		t.Errorf("revert gave %s", reverted)
-	}
 }
 
 // scannerSeesOneVersion checks that conda's records and Python's no longer tell of an old release.

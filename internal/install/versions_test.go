@@ -1,7 +1,12 @@
 package install_test
 
 import (
+	"crypto/sha256"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -97,6 +102,43 @@ func TestAVendorsBuildIsReplacedOnlyWhenNamed(t *testing.T) {
 	lock := "lock-version = '1.0'\n[[packages]]\nname = 'torch'\nwheels = [{path = 'torch-2.9.0-py3-none-any.whl', hashes = {sha256 = '" + strings.Repeat("0", 64) + "'}}]"
 	r.expect(install(r.write("pylock.toml", lock)), "conflict torch …add --install 'torch==2.9.0'")
 	r.expect(install("serve==2", "torch"), "applied serve 2", "applied torch 2.9.0")
+}
+
+func TestAFailingIndexStopsUv(t *testing.T) {
+	r := gpuRig(t)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	defer server.Close()
+	r.index.ExtraIndexURLs = []string{server.URL}
+	r.expect(install("serve"), "error: …looking for serve: …401 Unauthorized")
+}
+
+func TestALockKeepsEnvironmentsApartAndLoginsOut(t *testing.T) {
+	r := newRig(t)
+	r.addDebian()
+	r.index.IndexURL = strings.Replace(r.index.IndexURL, "//", "//me:secret@", 1)
+	r.offer("c-1")
+	direct := r.offer("c-2-cp312-cp312-linux_x86_64")
+	content, err := os.ReadFile(filepath.Join(r.dir, direct))
+	r.must(err)
+	url := fmt.Sprintf("%sfiles/%s?token=secret#sha256=%x", strings.TrimSuffix(r.index.IndexURL, "simple"), direct, sha256.Sum256(content))
+	p := into(install("c==1; python_version < '3.12'", "c @ "+url+" ; python_version >= '3.12'"), "/usr/bin/python3", "/usr/local")
+	p.Lock = new(rewrite.Lock)
+	outcomes := []string{"applied c 1 /usr/local/lib/python3.11", "applied c 2 |"}
+	r.expect(p, outcomes...)
+	r.check(map[string]string{"c-2.dist-info/direct_url.json": `644 …"url": "http://127.0.0.1:….whl"}`})
+
+	lock, err := p.Lock.Format(r.dir)
+	if err != nil || strings.Contains(string(lock), "secret") {
+		t.Fatalf("%v\n%s", err, lock)
+	}
+	r.image, p.Install = nil, []string{r.write("pylock.toml", string(lock))}
+	r.expect(p, outcomes...)
+
+	r.image, p.Install = nil, []string{"c==1"}
+	r.run(p)
+	if _, err := p.Lock.Format(r.dir); err == nil || !strings.Contains(err.Error(), "cannot hold both") {
+		t.Errorf("two versions for one kind of environment: %v", err)
+	}
 }
 
 func TestALockSaysWhatItIsFor(t *testing.T) {

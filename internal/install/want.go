@@ -40,7 +40,7 @@ func (j *job) gather(ctx context.Context) ([]*want, error) {
 	}
 	for _, c := range j.Constraints {
 		if w := j.wants[c.Name]; w != nil && holds(c.Marker) {
-			w.Range = slices.Concat(w.Range, c.Range)
+			w.Range = append(w.Range, c.Range...)
 		}
 	}
 	var first []*want
@@ -63,15 +63,17 @@ func (j *job) gather(ctx context.Context) ([]*want, error) {
 func (j *job) want(e reqfile.Entry) {
 	w := j.wants[e.Name]
 	if w == nil {
+		// Clipped, so that appending leaves the request's own slices alone.
+		e.Range, e.Extras, e.Hashes, e.Wheels = slices.Clip(e.Range), slices.Clip(e.Extras), slices.Clip(e.Hashes), slices.Clip(e.Wheels)
 		j.wants[e.Name] = &want{Entry: e}
 		return
 	}
-	w.Range, w.Extras, w.Hashes = slices.Concat(w.Range, e.Range), slices.Concat(w.Extras, e.Extras), slices.Concat(w.Hashes, e.Hashes)
+	w.Range, w.Extras, w.Hashes = append(w.Range, e.Range...), append(w.Extras, e.Extras...), append(w.Hashes, e.Hashes...)
 	w.Implied = w.Implied && e.Implied
 	switch {
 	case e.Direct && !w.Direct:
-		w.Wheels, w.Direct = e.Wheels, true
-	case e.Direct == w.Direct && e.Wheels != nil:
-		w.Wheels = slices.Concat(w.Wheels, e.Wheels)
+		w.Wheels, w.Direct = slices.Clip(e.Wheels), true
+	case e.Direct == w.Direct:
+		w.Wheels = append(w.Wheels, e.Wheels...)
 	}
 }

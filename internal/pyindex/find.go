@@ -1,6 +1,7 @@
 package pyindex
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,6 +65,7 @@ func (w *web) list(ctx context.Context, source, below string) (links []Link, err
 		return links, err
 	}
 	if below != "" {
+		u.Path = cmp.Or(u.Path, "/") // or JoinPath gives a relative path
 		u = u.JoinPath(below)
 	}
 	accept := http.Header{"Accept": {"application/vnd.pypi.simple.v1+json, application/vnd.pypi.simple.v1+html;q=0.2, text/html;q=0.1"}}
