@@ -230,7 +230,11 @@ func (pl *planner) homeOf(ctx context.Context, r *record.Record, in *python.Inst
 			in = &python.Installation{Site: site}
 		}
 	}
-	if !in.Editable && path.Ext(in.Metadata) == ".dist-info" {
+	isLeft := func(m python.Module) bool {
+		_, err := pl.files.Lstat(m.Path)
+		return err == nil
+	}
+	if !in.Editable && path.Ext(in.Metadata) == ".dist-info" && slices.ContainsFunc(in.Modules, isLeft) {
 		homes = append(homes, in.Metadata)
 	}
 	for _, home := range homes {
