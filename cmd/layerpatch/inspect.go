@@ -98,14 +98,15 @@ func (a *app) describePatch(p patch.Patch) string {
 	if where := strings.TrimSpace(p.Package + " in " + p.Location); p.Location != "" {
 		title += ", " + where
 	}
-	text := console.Line(title) + "\n"
+	var text strings.Builder
+	text.WriteString(console.Line(title) + "\n")
 	lines := []string{p.Reason, p.Link}
 	for _, key := range slices.Sorted(maps.Keys(p.Options)) {
 		lines = append(lines, "Applied with "+key+" "+p.Options[key])
 	}
 	for _, line := range lines {
 		if line != "" {
-			text += a.console.Wrap("  ", console.Line(strings.Join(strings.Fields(line), " ")))
+			text.WriteString(a.console.Wrap("  ", console.Line(strings.Join(strings.Fields(line), " "))))
 		}
 	}
 	var rows [][]string
@@ -118,9 +119,9 @@ func (a *app) describePatch(p patch.Patch) string {
 		}
 		rows = append(rows, []string{f.Action, state, strings.TrimPrefix(f.Path, strings.TrimSuffix(p.Location, "/")+"/")})
 	}
-	text += a.console.List([]string{"CHANGE", "STATE", "FILE"}, rows)
+	text.WriteString(a.console.List([]string{"CHANGE", "STATE", "FILE"}, rows))
 	if hidden > 0 {
-		text += fmt.Sprintf("and %d more that are intact; -v lists them\n", hidden)
+		fmt.Fprintf(&text, "and %d more that are intact; -v lists them\n", hidden)
 	}
-	return text
+	return text.String()
 }

@@ -2,10 +2,10 @@ package main
 
 import (
 	"cmp"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"github.com/rs/zerolog"
 
 	"github.com/layerpatch/layerpatch/patch"
@@ -38,7 +38,7 @@ func (a *app) logImage(log zerolog.Logger, image *patch.ImageReport) {
 		}
 		event.Msg(a.word(o.Outcome))
 		if len(o.Skipped) > 0 {
-			log.Info().Str("rule", o.Rule).Str("files", strings.Join(o.Skipped, " ")).Msg("skipped")
+			log.Info().Str("rule", o.Rule).Str("what", strings.Join(o.Skipped, " ")).Msg("skipped")
 		}
 	}
 	for _, other := range image.LeftAlone {
@@ -95,8 +95,11 @@ func (a *app) outcomeRows(source string, images []*patch.ImageReport) (rows [][]
 		add := func(cells ...string) { rows = append(rows, append([]string{source, platform}, cells...)) }
 		for _, o := range image.Outcomes {
 			remark := note(o)
+			if o.Outcome == rewrite.Applied {
+				remark = o.Detail // such as the version that an install replaces
+			}
 			if len(o.Skipped) > 0 {
-				remark = strings.TrimPrefix(remark+"; skipped "+english.Plural(len(o.Skipped), "file", ""), "; ")
+				remark = strings.TrimPrefix(remark+"; skipped "+strconv.Itoa(len(o.Skipped)), "; ")
 			}
 			add(o.Rule, a.word(o.Outcome), strings.TrimSpace(o.Package+" "+o.Version), o.Location, remark)
 		}

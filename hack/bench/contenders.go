@@ -49,8 +49,25 @@ func known() []contender {
 		{name: "layerpatch check, known image", known: true, script: `layerpatch check "$SRC" || echo "exit $?"`, verify: printed("exit 1")},
 		{name: "layerpatch inspect, known image", known: true, script: `layerpatch inspect "$SRC"`, verify: printed("cached-hash-pickle")},
 		{name: "layerpatch cat, known image", known: true, script: `layerpatch cat "$SRC" "/$PICKLE"`, verify: printedThePickleFile},
-		manyRules(),
+		manyRules(), knownRevert(), knownDiff(), knownList(),
 	}
+}
+
+// patchFirst leaves the patched image at DST, with its new layer known too.
+func patchFirst(ctx context.Context, t *trial) error {
+	return t.shell(ctx, applyScript+` && layerpatch check "$DST"`)
+}
+
+func knownRevert() contender {
+	return contender{name: "layerpatch revert, known image", known: true, prepare: patchFirst, script: `layerpatch revert "$DST" "$DST"`, verify: pushedACopy}
+}
+
+func knownDiff() contender {
+	return contender{name: "layerpatch diff, known image", known: true, prepare: patchFirst, script: `layerpatch diff "$SRC" "$DST"`, verify: printed("torch/_guards.py")}
+}
+
+func knownList() contender {
+	return contender{name: "layerpatch ls, known image", known: true, script: `layerpatch ls "$SRC" torch`, verify: printed("_guards.py")}
 }
 
 func manyRules() contender {

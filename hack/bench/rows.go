@@ -58,6 +58,7 @@ func torchRows(name, title string, img fixture.Image, cuda bool) []row {
 	plain.targets = []target{
 		timesFasterThanPeers(cold(), 6), timesFasterThanPeers(portable(), 4), timesFasterThanPeers(knownApply(), 70),
 		timeAgainst(cold(), igzipPipe(), 1), secondsUnder(manyRules(), 2),
+		timeAgainst(knownRevert(), knownApply(), 1), timeAgainst(knownDiff(), knownApply(), 1), timeAgainst(knownList(), knownApply(), 1),
 	}
 	for _, c := range known() {
 		plain.targets = append(plain.targets, readsNoLayer(c))

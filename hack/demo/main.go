@@ -5,6 +5,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -21,6 +22,14 @@ import (
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
+const retries = `--- a/src/serve/config.py
++++ b/src/serve/config.py
+@@ -1,2 +1,2 @@
+ PORT = 80
+-RETRIES = 1
++RETRIES = 3
+`
+
 func main() {
 	if err := run(); err != nil {
 		log.Fatal(err)
@@ -35,13 +44,13 @@ func run() error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	command := func(name string, args ...string) error {
+	command := func(in, name string, args ...string) error {
 		cmd := exec.CommandContext(ctx, name, args...)
-		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+		cmd.Dir, cmd.Stdout, cmd.Stderr = in, os.Stdout, os.Stderr
 		cmd.Env = append(os.Environ(), "LAYERPATCH_CACHE_DIR="+dir)
 		return cmd.Run()
 	}
-	if err := command("go", "build", "-o", dir, "github.com/layerpatch/layerpatch/cmd/layerpatch"); err != nil {
+	if err := command("", "go", "build", "-o", dir, "github.com/layerpatch/layerpatch/cmd/layerpatch"); err != nil {
 		return err
 	}
 
@@ -49,15 +58,27 @@ func run() error {
 	defer server.Close()
 	src := strings.TrimPrefix(server.URL, "http://") + "/pytorch:2.10.0"
 	dst := src + "-patched"
-	base := []testimage.Entry{testimage.File("etc/os-release", "ID=demo\n")}
-	if err := crane.Push(testimage.Image(base, testimage.Torch("opt/venv/lib/python3.12/site-packages")), src); err != nil {
+	const site = "opt/venv/lib/python3.12/site-packages"
+	serve := testimage.Distribution(site, "serve", "1.0", map[string]string{"serve/__init__.py": "", "serve/config.py": "PORT = 80\nRETRIES = 1\n"})
+	image := testimage.Image(testimage.Torch(site), serve)
+	if err := errors.Join(crane.Push(image, src), os.WriteFile(filepath.Join(dir, "retries.diff"), []byte(retries), 0o600)); err != nil {
 		return err
 	}
-	fmt.Println("Pushed a stand-in for a PyTorch image to", src)
+	digest, err := image.Digest()
+	if err != nil {
+		return err
+	}
+	fmt.Printf("Pushed a stand-in for a PyTorch image to %s,\nwith the digest %s\n", src, digest)
 
-	for _, args := range [][]string{{"apply", "--dry-run", "--quiet", src}, {"apply", src, dst}, {"check", dst}} {
-		fmt.Println("\n$ layerpatch", strings.Join(args, " "))
-		if err := command(filepath.Join(dir, "layerpatch"), args...); err != nil {
+	for _, step := range [][]string{
+		{"The two torch fixes and a diff of your own would change this", "apply -p torch -p retries.diff --dry-run --quiet " + src},
+		{"They go into one small layer", "apply -p torch -p retries.diff " + src + " " + dst},
+		{"All three are in", "check -p torch -p retries.diff " + dst},
+		{"One comes off, and the others stay", "revert --quiet --rule retries " + dst + " " + dst},
+		{"With all off, the image has its first digest again", "revert --quiet " + dst + " " + dst},
+	} {
+		fmt.Printf("\n# %s.\n$ layerpatch %s\n", step[0], step[1])
+		if err := command(dir, filepath.Join(dir, "layerpatch"), strings.Fields(step[1])...); err != nil {
 			return err
 		}
 	}
