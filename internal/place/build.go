@@ -69,6 +69,24 @@ func moduleDirs(in *python.Installation) (dirs []string) {
 	return dirs
 }
 
+// refuseZipped refuses a source that the image has only in an archive on Python's path.
+func (p *placer) refuseZipped() {
+	for _, f := range p.unplaced() {
+		if !repofile.HasExt(f.name, ".py") || repofile.IsCompanion(f.name) || repofile.IsUpkeep(f.name) {
+			continue
+		}
+		for rest, more := f.name, true; more; _, rest, more = strings.Cut(rest, "/") {
+			if !strings.Contains(rest, "/") && !isLayout(strings.TrimSuffix(f.name, rest)) {
+				break // a bare name, such as utils.py, proves nothing
+			}
+			archive, err := p.survey.ZipWith(rest)
+			if p.fail(err); archive != "" {
+				p.refuse("%s is in /%s, which is on Python's path and cannot be patched; unpack it first, or leave the file out with --exclude", f.Path, archive)
+			}
+		}
+	}
+}
+
 // refuseBuildInputs refuses a diff that changes what a build reads, since the image has what the build made of it.
 func (p *placer) refuseBuildInputs() {
 	amongSources := map[string]bool{} // by directory

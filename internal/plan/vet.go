@@ -108,7 +108,8 @@ func (pl *planner) vetSyntax(name string, edit change.Change) error {
 }
 
 // vetAll makes conflicts of what shows only after the last rule, since a later patch of a series may mend it.
-// That is the imports that the rules break. Prebuilt files, such as a wheel's, are their publisher's to test.
+// That is the sources that a later edit hides, and the imports that the rules break.
+// Prebuilt files, such as a wheel's, are their publisher's to test.
 func (pl *planner) vetAll(ctx context.Context) error {
 	var changed []string
 	for name, about := range pl.edited {
@@ -120,6 +121,16 @@ func (pl *planner) vetAll(ctx context.Context) error {
 		return nil
 	}
 	slices.Sort(changed)
+	shadows := &python.Shadows{FS: pl.files}
+	for _, name := range changed {
+		if _, err := pl.files.Stat(name); err != nil {
+			continue
+		}
+		if hidden := shadows.Of(name); hidden != nil {
+			o := &pl.plan.Outcomes[pl.edited[name].outcome]
+			o.Outcome, o.Detail = action.Conflict, hidden.Error()
+		}
+	}
 	survey, err := pl.survey(ctx)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package python
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"io/fs"
 	"path"
@@ -44,12 +45,14 @@ func (s *Survey) followConfig() error {
 	for dir := range strings.SplitSeq(s.Config.Getenv("PYTHONPATH"), ":") {
 		m.found = append(m.found, rootpath.Join(workDir, dir))
 	}
-	command := word.FindAllString(strings.Join(slices.Concat(s.Config.Entrypoint, s.Config.Cmd), " "), -1)
-	for _, name := range command {
+	args := slices.Concat(s.Config.Entrypoint, s.Config.Cmd)
+	command := m.expand(strings.Join(args, " "))
+	m.enterAll(command)
+	for _, name := range append(word.FindAllString(command, -1), args...) { // an argument may be a path with spaces
 		if err := m.follow(name, maxScriptDepth); err != nil {
 			return err
 		}
-		for dir := range strings.SplitSeq(s.Config.Getenv("PATH"), ":") {
+		for dir := range strings.SplitSeq(cmp.Or(s.Config.Getenv("PATH"), defaultPath), ":") {
 			if err := m.followScript(rootpath.Join(rootpath.Clean(dir), name), maxScriptDepth); err != nil {
 				return err
 			}
@@ -66,6 +69,9 @@ func (s *Survey) followConfig() error {
 	}
 	return nil
 }
+
+// defaultPath is what Docker and containerd search if an image sets no PATH.
+const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 // mentions collects the places that a command or script may put on Python's path.
 //
@@ -88,7 +94,51 @@ const (
 var (
 	word        = regexp.MustCompile(`[\pL\pN_./@+-]+`)
 	commentLine = regexp.MustCompile(`(?m)^\s*#.*`)
+	// variable is $NAME, ${NAME} or ${NAME:-DEFAULT}.
+	variable = regexp.MustCompile(`\$(?:(\w+)|\{(\w+)(?::?[-=]([^}]*))?\})`)
+	// computedDir is the start of a path that only running the script would tell, as in $HERE/lib or $(pwd)/lib.
+	computedDir = regexp.MustCompile(`(?:\$\w+|\$\{[^}]*\}|\$\([^)]*\))"?/`)
+	ownPath     = regexp.MustCompile(`\$\{?(?:0|BASH_SOURCE)|__file__`)
+	// dirArgument and pathCall are where even a bare word, as in "cd src", is a directory.
+	dirArgument = regexp.MustCompile(`(?:\b(?:cd|pushd)\s+|\bPYTHONPATH=|--(?:app-dir|chdir|pythonpath)[= ])["']?([^\n;&|"']+)`)
+	pathCall    = regexp.MustCompile(`(?:sys\.path\b|addsitedir\().*`)
+	quotedWord  = regexp.MustCompile(`["']([\pL\pN_./@+-]+)["']`)
 )
+
+// expand puts in the variables that the image sets, and makes a path with a computed start a relative one.
+func (m *mentions) expand(text string) string {
+	text = variable.ReplaceAllStringFunc(text, func(use string) string {
+		match := variable.FindStringSubmatch(use)
+		return cmp.Or(m.survey.Config.Getenv(match[1]+match[2]), match[3], use)
+	})
+	return computedDir.ReplaceAllString(text, "./")
+}
+
+// enterAll enters the directories that a command changes into or puts on the path. Python
+// imports from those even if they have an __init__.py, as many an /app does.
+func (m *mentions) enterAll(text string) {
+	for _, match := range dirArgument.FindAllStringSubmatch(text, -1) {
+		first, _, _ := strings.Cut(match[1], " ")
+		for _, dir := range append(strings.Split(first, ":"), match[1]) {
+			for _, from := range m.from {
+				m.enter(rootpath.Join(from, dir))
+			}
+		}
+	}
+}
+
+// enter notes a directory as one that may be the current one, or on Python's path.
+func (m *mentions) enter(dir string) {
+	if info, err := fs.Stat(m.survey.FS, dir); err != nil || !info.IsDir() || m.seen[dir] {
+		return
+	}
+	if m.seen[dir] = true; len(m.from) < maxStarts {
+		m.from = append(m.from, dir)
+	}
+	if m.survey.holdsPython(dir) {
+		m.found = append(m.found, dir)
+	}
+}
 
 // follow looks at what one word names, from each directory that may be the current one.
 func (m *mentions) follow(word string, depth int) error {
@@ -102,12 +152,7 @@ func (m *mentions) follow(word string, depth int) error {
 				return err
 			}
 		case !m.survey.isPackage(name):
-			if m.seen[name] = true; len(m.from) < maxStarts {
-				m.from = append(m.from, name)
-			}
-			if m.survey.holdsPython(name) {
-				m.found = append(m.found, name)
-			}
+			m.enter(name)
 		}
 	}
 	return nil
@@ -125,12 +170,13 @@ func (m *mentions) followScript(name string, depth int) error {
 	if err != nil {
 		return err
 	}
-	ext := path.Ext(name)
+	ext, isScript := path.Ext(name), bytes.HasPrefix(head, []byte("#!"))
 	switch {
-	case ext == ".pyz" || ext == ".pex" || ext == ".zip" || ext == ".whl":
+	// Not every zip is opened: model weights are zips too, and reading one takes a pass over its layer.
+	case isArchive(name), ext == "" && bytes.HasPrefix(head, []byte("PK")), isScript && info.Size() > maxScriptSize:
 		m.found = append(m.found, name)
 		return nil
-	case depth == 0 || info.Size() > maxScriptSize || ext != ".py" && ext != ".sh" && !bytes.HasPrefix(head, []byte("#!")):
+	case depth == 0 || info.Size() > maxScriptSize || ext != ".py" && ext != ".sh" && !isScript:
 		return nil
 	}
 	if name, err = s.FS.Resolve(name); err != nil { // as Python does for sys.path[0]
@@ -143,13 +189,36 @@ func (m *mentions) followScript(name string, depth int) error {
 	if err != nil {
 		return err
 	}
-	return m.followText(string(text), depth-1)
+	if bytes.Contains(text, []byte("PK\x05\x06")) { // a zipapp: a #! line, then an archive
+		m.found = append(m.found, name)
+		return nil
+	}
+	code := commentLine.ReplaceAllString(string(text), "")
+	if ownPath.MatchString(code) {
+		m.enter(path.Dir(name))
+	}
+	code = m.expand(code)
+	m.enterAll(code)
+	for _, call := range pathCall.FindAllString(code, -1) {
+		var parts []string // of os.path.join(HERE, "third_party", "lib")
+		for _, match := range quotedWord.FindAllStringSubmatch(call, -1) {
+			parts = append(parts, match[1])
+		}
+		if err := m.follow(path.Join(parts...), depth-1); err != nil {
+			return err
+		}
+	}
+	return m.followText(code, depth-1)
+}
+
+func isArchive(name string) bool {
+	return slices.Contains([]string{".pyz", ".pex", ".zip", ".whl", ".egg"}, path.Ext(name))
 }
 
 // followText follows the words that are spelled like paths. In a script, the others are its own names.
 func (m *mentions) followText(text string, depth int) error {
 	for _, name := range word.FindAllString(commentLine.ReplaceAllString(text, ""), -1) {
-		if strings.Trim(name, "./") != "" && (strings.Contains(name, "/") || path.Ext(name) == ".py") {
+		if strings.Trim(name, "./") != "" && (strings.Contains(name, "/") || path.Ext(name) == ".py" || isArchive(name)) {
 			if err := m.follow(name, depth); err != nil {
 				return err
 			}

@@ -98,7 +98,7 @@ func (s *Survey) listedIn(site *site, module string) bool {
 	if site.listed == nil {
 		site.listed = map[string]bool{}
 		for _, files := range site.distributions() {
-			record, _ := s.consult(site.dir, files[0], "RECORD") // reading it for its own sake reports the error
+			record, _ := s.read(site.dir, files[0], "RECORD") // reading it for its own sake reports the error
 			for _, top := range recordTops(record) {
 				site.listed[top] = true
 			}

@@ -90,9 +90,12 @@ func (s *Survey) Installations(name string) ([]*Installation, error) {
 	var found []*Installation
 	seen := map[string]bool{}
 	for _, site := range s.candidates()[name] {
-		in, err := s.installation(site, name)
-		if err != nil {
-			return nil, err
+		in, ok := s.readAhead[distributionAt{site, name}]
+		if !ok {
+			var err error
+			if in, err = s.installation(site, name); err != nil {
+				return nil, err
+			}
 		}
 		if in != nil && s.claim(in, seen) {
 			found = append(found, in)
@@ -171,6 +174,10 @@ func (s *Survey) All() ([]*Installation, error) {
 	if s.all != nil {
 		return s.all, nil
 	}
+	defer func() { s.readAhead = nil }()
+	if err := s.readSiteBySite(); err != nil {
+		return nil, err
+	}
 	all := []*Installation{}
 	owned := map[string]bool{}
 	names := slices.Sorted(maps.Keys(s.candidates()))
@@ -208,6 +215,25 @@ func (s *Survey) All() ([]*Installation, error) {
 		}
 	}
 	return all, nil
+}
+
+type distributionAt struct {
+	site *site
+	name string
+}
+
+// readSiteBySite reads all metadata in the order in which a layer stores it. Going by
+// name would unpack each block of the layer's scan again for every package in it.
+func (s *Survey) readSiteBySite() (err error) {
+	s.readAhead = map[distributionAt]*Installation{}
+	for _, site := range s.sortedSites() {
+		for _, name := range slices.Sorted(maps.Keys(site.distributions())) {
+			if s.readAhead[distributionAt{site, name}], err = s.installation(site, name); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Holders returns the installations that have a top-level module, such as "torch", "six.py" or "google/protobuf",

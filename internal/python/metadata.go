@@ -60,7 +60,7 @@ func (s *Survey) installation(site *site, name string) (*Installation, error) {
 
 // SourceVersion returns the __version__ that an installation's own code spells out, or "".
 func (s *Survey) SourceVersion(in *Installation) (string, error) {
-	for _, file := range []string{"version.py", "_version.py", "__init__.py"} {
+	for _, file := range []string{"version.py", "_version.py", "__init__.py", "."} { // the last is for a module such as six.py
 		source, err := s.read(in.Modules[0].Path, file)
 		if version := firstGroup(versionVariable, source); err != nil || version != "" {
 			return version, err
@@ -86,7 +86,7 @@ func firstGroup(re *regexp.Regexp, text []byte) string {
 func (s *Survey) readMetadata(site *site, in *Installation) (names []string, own redirect, err error) {
 	files := map[string][]byte{"METADATA": nil, "PKG-INFO": nil, "top_level.txt": nil, "RECORD": nil, "direct_url.json": nil}
 	for name := range files {
-		if files[name], err = s.consult(in.Metadata, name); err != nil {
+		if files[name], err = s.read(in.Metadata, name); err != nil {
 			return nil, own, err
 		}
 	}

@@ -29,7 +29,7 @@ func (sh *Shadows) Of(source string) error {
 	if !isSource {
 		return nil
 	}
-	if _, err := fs.Stat(sh.FS, path.Join(dir, stem, "__init__.py")); err == nil {
+	if sh.isPackage(path.Join(dir, stem)) {
 		return fmt.Errorf("/%s is hidden by the package %s/ beside it, which Python imports instead", source, stem)
 	}
 	if extension := sh.extensionsIn(dir)[stem]; extension != "" {
@@ -41,11 +41,23 @@ func (sh *Shadows) Of(source string) error {
 	return nil
 }
 
+// isPackage reports whether a directory has an __init__ in any form.
+func (sh *Shadows) isPackage(dir string) bool {
+	exists := func(name string) bool {
+		_, err := fs.Stat(sh.FS, path.Join(dir, name))
+		return err == nil
+	}
+	return exists(".") && (exists("__init__.py") || exists("__init__.pyc") || sh.extensionsIn(dir)["__init__"] != "")
+}
+
 // Lifted reports whether what hides a source is among the removed paths.
 func (sh *Shadows) Lifted(source string, removed map[string]bool) bool {
 	stem := strings.TrimSuffix(source, ".py")
 	return removed[stem] || removed[stem+"/__init__.py"] || removed[path.Join(path.Dir(source), sh.extensionsIn(path.Dir(source))[path.Base(stem)])]
 }
+
+// extensionName has the suffixes that some interpreter imports. Another library, such as config.cuda.so, hides nothing.
+var extensionName = regexp.MustCompile(`^([^.]+)(?:\.abi3t?|\.(?:cp|pypy|graalpy|pyston)[^.]*\d[^.]*)?\.(?:so|pyd)$`)
 
 // extensionsIn finds modules such as config.cpython-312-x86_64-linux-gnu.so, which mypyc and Cython put beside their sources.
 func (sh *Shadows) extensionsIn(dir string) map[string]string {
@@ -55,9 +67,8 @@ func (sh *Shadows) extensionsIn(dir string) map[string]string {
 	found := map[string]string{}
 	entries, _ := fs.ReadDir(sh.FS, dir) // a new directory has none
 	for _, e := range entries {
-		if ext := path.Ext(e.Name()); ext == ".so" || ext == ".pyd" {
-			module, _, _ := strings.Cut(e.Name(), ".")
-			found[module] = e.Name()
+		if match := extensionName.FindStringSubmatch(e.Name()); match != nil {
+			found[match[1]] = e.Name()
 		}
 	}
 	if sh.extensions == nil {
@@ -130,6 +141,9 @@ func (s *Survey) ZipWith(module string) (string, error) {
 	return "", nil
 }
 
+// bundledSite is where shiv and pex keep the packages that they unpack and put on the path.
+var bundledSite = regexp.MustCompile(`^(?:site-packages|\.deps/[^/]+)/`)
+
 func (z *zipOnPath) list(fsys fs.FS) error {
 	file, err := fsys.Open(z.file)
 	if err != nil {
@@ -158,6 +172,9 @@ func (z *zipOnPath) list(fsys fs.FS) error {
 	}
 	for _, f := range archive.File {
 		z.names = append(z.names, f.Name)
+		if site := bundledSite.FindString(f.Name); site != "" {
+			z.names = append(z.names, f.Name[len(site):])
+		}
 	}
 	slices.Sort(z.names)
 	return nil

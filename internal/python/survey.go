@@ -39,11 +39,12 @@ type Survey struct {
 	pycacheDirs   []string        // directories of bytecode under some PYTHONPYCACHEPREFIX
 	sourceLinks   []string        // .py files that are symbolic links
 	noteDirs      []string        // directories called NoteDir
-	consulted     map[string]bool // the files whose content decided any of this
+	consulted     map[string]bool // the files, besides metadata, whose content decided any of this
 
 	sitesByName map[string][]*site
 	byName      map[string][]*Installation
 	all         []*Installation
+	readAhead   map[distributionAt]*Installation // only while All runs
 	holders     map[string][]*Installation
 	prefixed    map[string][]string
 }
@@ -112,14 +113,14 @@ func (s *Survey) OutdatedBy(c change.Change) bool {
 	old, err := s.FS.Lstat(c.Path)
 	isFile := err == nil && old.Mode().IsRegular()
 	dir, base := path.Dir(c.Path), path.Base(c.Path)
+	_, _, inMetadata := distributionOf(path.Base(dir))
 	switch {
-	case s.consulted[c.Path], c.Kind == change.Link, err == nil && !isFile:
+	case s.consulted[c.Path], inMetadata, c.Kind == change.Link, err == nil && !isFile:
 		return true
 	case isFile && c.Kind == change.File:
 		return false
 	}
-	_, _, inMetadata := distributionOf(path.Base(dir))
-	return base == "__init__.py" || s.sites[dir] != nil || inMetadata || !s.exists(dir)
+	return base == "__init__.py" || s.sites[dir] != nil || !s.exists(dir)
 }
 
 // addSite returns the site at dir, or nil if there is no such directory.

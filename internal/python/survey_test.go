@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/python"
@@ -66,6 +67,16 @@ func TestACopyIsAnInstallationIfPythonCanImportIt(t *testing.T) {
 		"a cd in a shell command":          {list: bare("srv/api"), config: python.Config{Cmd: []string{"sh", "-c", "cd /srv && cd api && exec python -m serve"}}, want: "srv/api"},
 		"uvicorn's --app-dir":              {list: bare("api"), config: python.Config{Cmd: []string{"uvicorn", "--app-dir=/api", "main:app"}}, want: "api"},
 		"PYTHONPATH in a sourced script":   {list: append(bare("libs"), file("start.sh", ". /etc/env.sh\n"), file("etc/env.sh", `export PYTHONPATH="/libs:$PYTHONPATH"`)), config: python.Config{Entrypoint: []string{"/start.sh"}}, want: "libs"},
+		"a bare cd in a script":            {list: append(bare("app/src"), file("app/run.sh", "cd src\n")), config: python.Config{WorkingDir: "/app", Cmd: []string{"./run.sh"}}, want: "app/src"},
+		"a bare word in a script":          {list: append(bare("app/src"), file("app/run.sh", "echo src\n")), config: python.Config{WorkingDir: "/app", Cmd: []string{"./run.sh"}}},
+		"a variable of the image":          {list: bare("srv/api"), config: python.Config{Env: []string{"TOP=/srv"}, Cmd: []string{"sh", "-c", "cd ${TOP}/api; python -m serve"}}, want: "srv/api"},
+		"a variable's default":             {list: bare("srv/api"), config: python.Config{Cmd: []string{"sh", "-c", "cd ${TOP:-/srv}/api"}}, want: "srv/api"},
+		"a script's own directory":         {list: append(bare("srv"), file("srv/run.sh", `cd "$(dirname "$0")"`)), config: python.Config{Cmd: []string{"/srv/run.sh"}}, want: "srv"},
+		"a path from the script's":         {list: append(bare("srv/lib"), file("srv/run.sh", `PYTHONPATH=$(dirname "$0")/lib`)), config: python.Config{Cmd: []string{"/srv/run.sh"}}, want: "srv/lib"},
+		"a path from __file__":             {list: append(bare("app/x/y"), file("app/m.py", `sys.path.insert(0, join(dirname(__file__), "x", "y"))`)), config: python.Config{Cmd: []string{"/app/m.py"}}, want: "app/x/y"},
+		"a cd into a package":              {list: append(bare("app"), file("app/__init__.py", "")), config: python.Config{Cmd: []string{"sh", "-c", "cd /app; python -m main"}}, want: "app"},
+		"a path with a space":              {list: append(bare("my app"), file("my app/m.py", "")), config: python.Config{Cmd: []string{"python", "/my app/m.py"}}, want: "my app"},
+		"a script on the default PATH":     {list: append(bare("api"), file("usr/bin/start", "#!/bin/sh\ncd /api\n")), config: python.Config{Cmd: []string{"start"}}, want: "api"},
 		"a comment in a script":            {list: append(bare("libs"), file("start.sh", "# see /libs\n")), config: python.Config{Entrypoint: []string{"/start.sh"}}},
 		"sys.path in the entry point":      {list: append(bare("libs"), file("app/main.py", "sys.path.insert(0, '/libs')\n")), config: python.Config{Cmd: []string{"/app/main.py"}}, want: "libs"},
 		"addsitedir, and a .pth there":     {list: append(bare("last"), file(site+"/a.pth", "import site; site.addsitedir('/more')\n"), file("more/m.py", ""), file("more/b.pth", "../last\n")), want: "last"},
@@ -105,6 +116,26 @@ func TestALoneModuleThatHidesTheInstalledOneCounts(t *testing.T) {
 	}
 }
 
+func TestALoneModuleSpellsItsVersion(t *testing.T) {
+	s := survey(t, python.Config{}, testimage.Distribution(site, "six", "1", map[string]string{"six.py": "__version__ = '2'\n"}))
+	if got := must(s.SourceVersion(must(s.Installations("six"))[0])); got != "2" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyWhatPythonImportsHidesASource(t *testing.T) {
+	for name, hides := range map[string]bool{
+		"m.so": true, "m.abi3.so": true, "m.cpython-313t-x86_64-linux-gnu.so": true, "m.pypy310-pp73-x86_64-linux-gnu.so": true, "m.cp312-win_amd64.pyd": true,
+		"m/__init__.py": true, "m/__init__.pyc": true, "m/__init__.abi3.so": true,
+		"m.cuda12.so": false, "m.cpu.so": false, "m/data.py": false, "m.pyc": false,
+	} {
+		shadows := python.Shadows{FS: fstest.MapFS{"m.py": {}, name: {}}}
+		if err := shadows.Of("m.py"); (err != nil) != hides {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestAZipOnThePathIsSeen(t *testing.T) {
 	archive := func(name string) string {
 		var out bytes.Buffer
@@ -120,6 +151,11 @@ func TestAZipOnThePathIsSeen(t *testing.T) {
 		"deps.zip":              {entries{file("deps.zip", archive("lib/serve/a.py"))}, python.Config{Env: []string{"PYTHONPATH=/deps.zip/lib"}}},
 		site + "/serve-1.egg":   {entries{file(site+"/serve-1.egg", archive("serve/a.pyc")), file(site+"/easy-install.pth", "./serve-1.egg\n")}, python.Config{}},
 		"app.pyz":               {entries{file("app.pyz", "#!/usr/bin/python3\n"+archive("serve/a.py"))}, python.Config{Cmd: []string{"/app.pyz"}}},
+		"bin/app":               {entries{file("bin/app", "#!/usr/bin/python3\n"+archive("serve/a.py"))}, python.Config{Cmd: []string{"app"}}},
+		"bundle":                {entries{file("bundle", archive("serve/a.py"))}, python.Config{Cmd: []string{"python", "bundle"}}},
+		"shiv.pyz":              {entries{file("shiv.pyz", archive("site-packages/serve/a.py"))}, python.Config{Cmd: []string{"/shiv.pyz"}}},
+		"app.pex":               {entries{file("app.pex", archive(".deps/serve-1-py3-none-any.whl/serve/a.py"))}, python.Config{Cmd: []string{"/app.pex"}}},
+		"x.egg":                 {entries{file("x.egg", archive("serve/a.py")), file("m.py", "EGG = 'x.egg'")}, python.Config{Cmd: []string{"python", "m.py"}}},
 		"usr/lib/python312.zip": {entries{file("usr/lib/python312.zip", archive("serve/a.py"))}, python.Config{}},
 		"": {
 			entries{file("a.zip", archive("server/a.py")), file("b.zip", "no zip"), file("unused.zip", archive("serve/a.py"))},
