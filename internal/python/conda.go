@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"runtime"
 	"strconv"
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/splice"
@@ -36,17 +38,27 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
 			return nil, err
 		}
 		editor := condaEditor{prefix: prefix, changes: changes, endings: endings, gaining: addedIn[prefix]}
-		for _, e := range entries {
-			name := path.Join(dir, e.Name())
-			if path.Ext(name) != ".json" {
-				continue
+		// An environment's records come to many megabytes.
+		var group errgroup.Group
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		updated := make([]*change.Change, len(entries))
+		for i, e := range entries {
+			if name := path.Join(dir, e.Name()); path.Ext(name) == ".json" {
+				group.Go(func() error {
+					old, err := s.read(name)
+					if record := editor.update(old); record != nil {
+						updated[i] = new(change.Write(name, record))
+					}
+					return err
+				})
 			}
-			old, err := s.read(name)
-			if err != nil {
-				return nil, err
-			}
-			if record := editor.update(old); record != nil {
-				updates = append(updates, change.Write(name, record))
+		}
+		if err := group.Wait(); err != nil {
+			return nil, err
+		}
+		for _, c := range updated {
+			if c != nil {
+				updates = append(updates, *c)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/layerpatch/layerpatch/change"
 )
@@ -17,7 +18,7 @@ func (s *Survey) Follow(files []change.Change, owners map[string]string) (byteco
 	if len(files) == 0 {
 		return nil, nil, nil
 	}
-	changes := &changeSet{survey: s, byPath: map[string]change.Change{}, bases: map[string]bool{}, dirs: map[string]string{}, added: map[string][]change.Change{}}
+	changes := &changeSet{survey: s, byPath: map[string]change.Change{}, bases: map[string]bool{}, added: map[string][]change.Change{}}
 	for _, c := range files {
 		if c.Kind == change.File || c.Kind == change.Removal {
 			changes.add(c)
@@ -77,7 +78,7 @@ type changeSet struct {
 	survey *Survey
 	byPath map[string]change.Change
 	bases  map[string]bool
-	dirs   map[string]string          // resolved
+	dirs   sync.Map                   // a directory → its path without links
 	added  map[string][]change.Change // by metadata directory
 }
 
@@ -90,11 +91,11 @@ func (c *changeSet) add(changes ...change.Change) {
 
 // resolveDir returns the path without links of a directory, or "" if it has none.
 func (c *changeSet) resolveDir(dir string) string {
-	resolved, ok := c.dirs[dir]
-	if !ok {
-		resolved, _ = c.survey.FS.Resolve(dir)
-		c.dirs[dir] = resolved
+	if known, ok := c.dirs.Load(dir); ok {
+		return known.(string)
 	}
+	resolved, _ := c.survey.FS.Resolve(dir)
+	c.dirs.Store(dir, resolved)
 	return resolved
 }
 
