@@ -37,12 +37,12 @@ func bareServe(dir string) entries {
 // setOf loads a patch set of rules in YAML's flow style.
 func setOf(t *testing.T, rules ...string) *rewrite.Set {
 	t.Helper()
-	text := "version: 1\nrules:\n"
+	text := []byte("version: 1\nrules:\n")
 	for i, rule := range rules {
-		text += fmt.Sprintf("- {name: r%d, %s}\n", i, rule)
+		text = fmt.Appendf(text, "- {name: r%d, %s}\n", i, rule)
 	}
 	name := filepath.Join(t.TempDir(), "set.yaml")
-	must(0, os.WriteFile(name, []byte(text), 0o600))
+	must(0, os.WriteFile(name, text, 0o600))
 	return must(rewrite.Load(name, rewrite.LoadOptions{}))
 }
 

@@ -33,12 +33,7 @@ func (p *Patcher) Image(ctx context.Context, img v1.Image) (v1.Image, *Report, e
 	if c.result == nil {
 		return img, report, nil
 	}
-	raw, err := p.annotate(c.result, report)
-	if err != nil {
-		return nil, nil, err
-	}
-	c.report.NewDigest = manifest.Digest(raw).String()
-	return c.result.WithManifest(raw), report, nil
+	return c.result, report, nil
 }
 
 // A candidate is one image on its way through a Patcher.
@@ -88,7 +83,7 @@ func (p *Patcher) newCandidate(img v1.Image, platform *v1.Platform) (*candidate,
 	switch {
 	case c.report.platform == nil:
 		c.report.Reason = reasonNoImage
-	case !p.Chooses(*platform):
+	case !manifest.IsChosen(*platform, p.opts.Platforms):
 		c.report.Reason = reasonUnchosen
 	case platform.OS == "windows":
 		c.report.Reason = reasonWindows

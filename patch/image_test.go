@@ -126,26 +126,6 @@ func TestAnImageWithAnArtifactTypeIsPatched(t *testing.T) {
 	}
 }
 
-func TestAnAnnotatorLearnsTheDigestOfItsOwnCallAlone(t *testing.T) {
-	p, img := patcher(), testimage.Image(testimage.Torch(site))
-	var told v1.Hash
-	annotating := p.Annotating(func(_ *patch.Report, digestWith func(map[string]string) v1.Hash) map[string]string {
-		digestWith(map[string]string{"trial": "x"})
-		told = digestWith(map[string]string{"a": "b"})
-		return map[string]string{"a": "b"}
-	})
-	patched, report := apply(t, annotating, img)
-	if annotations := must(patched.Manifest()).Annotations; annotations["a"] != "b" || annotations["trial"] != "" {
-		t.Errorf("annotations are %v", annotations)
-	}
-	if digest := must(patched.Digest()); digest != told || digest.String() != report.NewDigest {
-		t.Errorf("the digest is %s; the annotator was told %s, and the report has %s", digest, told, report.NewDigest)
-	}
-	if plain, _ := apply(t, p, img); must(plain.Manifest()).Annotations["a"] != "" {
-		t.Error("the first Patcher annotates too")
-	}
-}
-
 func TestSkippingEveryRuleIsRefused(t *testing.T) {
 	if _, err := patch.New(patch.Options{Skip: []string{"idempotent-registration", "cached-hash-pickle"}}); err == nil {
 		t.Error("no error")

@@ -39,11 +39,7 @@ func (p *Patcher) Index(ctx context.Context, idx v1.ImageIndex) (v1.ImageIndex, 
 	case result == nil:
 		return idx, report, nil
 	}
-	raw, err := p.annotate(result, report)
-	if err != nil {
-		return nil, nil, err
-	}
-	return result.WithManifest(raw), report, nil
+	return result, report, nil
 }
 
 // rebuild returns the index with its members' results, or nil if none has changed.
@@ -121,7 +117,7 @@ func (p *Patcher) readMember(ctx context.Context, idx v1.ImageIndex, m *member, 
 		return err
 	// What the index says is enough for these two, which a partial copy of it lacks.
 	case platform != nil && platform.OS == unknownOS && len(m.describes()) > 0:
-	case platform != nil && platform.OS != unknownOS && !p.Chooses(*platform):
+	case platform != nil && platform.OS != unknownOS && !manifest.IsChosen(*platform, p.opts.Platforms):
 		m.report.Reason, m.report.platform = reasonUnchosen, platform
 	case m.desc.MediaType.IsImage():
 		img, err := idx.Image(m.desc.Digest)

@@ -75,10 +75,9 @@ type Revert struct {
 // A Patcher applies patch sets. It is safe for concurrent use, and quicker for
 // an image that is like one that it has patched lately.
 type Patcher struct {
-	opts      Options
-	rules     []rewrite.Rule
-	memo      *memo
-	annotator Annotator
+	opts  Options
+	rules []rewrite.Rule
+	memo  *memo
 }
 
 // New returns a Patcher, or an error if a rule has no action, or if Skip names something that is no rule or leaves none.

@@ -5,15 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
 	"github.com/layerpatch/layerpatch/internal/manifest"
 )
-
-// Chooses reports whether a platform is one of [Options.Platforms], or those are left open.
-func (p *Patcher) Chooses(platform v1.Platform) bool {
-	return len(p.opts.Platforms) == 0 || slices.ContainsFunc(p.opts.Platforms, func(chosen v1.Platform) bool { return manifest.Satisfies(platform, chosen) })
-}
 
 // absentPlatforms returns an ErrMissing for the chosen platforms that no image has, if there are any.
 func (p *Patcher) absentPlatforms(images []*ImageReport) error {

@@ -16,6 +16,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"pgregory.net/rapid"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/internal/test/testtool"
 	"github.com/layerpatch/layerpatch/patch"
@@ -85,11 +86,21 @@ func buildOn(img v1.Image, list ...testimage.Entry) v1.Image {
 	return must(mutate.AppendLayers(img, must(testimage.Image(list).Layers())...))
 }
 
+type revision struct {
+	rewrite.Rule
+	module string // that it may share with others
+}
+
+// sharesAFile reports whether one of the chosen rules has a file in common with one that is to stay.
+func sharesAFile(active map[int]revision, chosen []int) bool {
+	return slices.ContainsFunc(chosen, func(i int) bool {
+		return active[i].module != "" && slices.ContainsFunc(slices.Collect(maps.Keys(active)), func(j int) bool {
+			return !slices.Contains(chosen, j) && active[j].module == active[i].module
+		})
+	})
+}
+
 func TestTheFilesAreAlwaysThoseOfTheRemainingRules(t *testing.T) {
-	type revision struct {
-		rewrite.Rule
-		module string // that it may share with others
-	}
 	draw := func(rt *rapid.T, i int) revision {
 		name, value := fmt.Sprint("r", i), rapid.IntRange(1, 3).Draw(rt, "value")
 		switch module := rapid.SampledFrom([]string{"a.py", "b.py", "add", "delete", "env"}).Draw(rt, "kind"); module {
@@ -134,12 +145,7 @@ func TestTheFilesAreAlwaysThoseOfTheRemainingRules(t *testing.T) {
 			}
 			result, err := run(t, opts, img, rules...)
 			if err != nil {
-				sharing := slices.ContainsFunc(chosen, func(i int) bool {
-					return active[i].module != "" && slices.ContainsFunc(slices.Collect(maps.Keys(active)), func(j int) bool {
-						return !slices.Contains(chosen, j) && active[j].module == active[i].module
-					})
-				})
-				if !sharing || !errors.Is(err, patch.ErrConflict) || !strings.Contains(err.Error(), "shares /"+site+"/serve/") {
+				if !sharesAFile(active, chosen) || !errors.Is(err, patch.ErrConflict) || !strings.Contains(err.Error(), "shares /"+site+"/serve/") {
 					rt.Fatal(err)
 				}
 				continue
@@ -232,13 +238,10 @@ func TestWhatCannotBeRestoredIsRefused(t *testing.T) {
 
 func TestAnIndexGetsItsDigestBack(t *testing.T) {
 	idx := testimage.Index(torchFor("linux/amd64"), torchFor("linux/arm64"), testimage.ImageFor("linux/s390x", entries{file("a", "")}))
-	stamp := func(*patch.Report, func(map[string]string) v1.Hash) map[string]string {
-		return map[string]string{"layerpatch.mirror": "{}"}
-	}
-	for _, p := range []*patch.Patcher{patcher(), patcher().Annotating(stamp)} {
+	for _, annotations := range []map[string]string{nil, {manifest.MirrorKey: "{}"}} {
 		for _, source := range []patch.Artifact{idx, torchFor("linux/amd64")} {
-			patched, _, err := p.Apply(t.Context(), source)
-			must(0, err)
+			patched, _, err := patcher().Apply(t.Context(), source)
+			patched = must(manifest.Annotate(must(patched, err), annotations))
 			plain, report, err := must(patch.New(reverting())).Apply(t.Context(), patched)
 			if err != nil || !report.Changed || must(plain.Digest()) != must(source.Digest()) {
 				t.Errorf("%v; got %s", err, must(plain.RawManifest()))

@@ -3,6 +3,7 @@ package manifest
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -28,13 +29,26 @@ const MirrorKey = "layerpatch.mirror"
 // sociIndexKey ties an image to a lazy-pull index of its layers, which knows nothing of a new one.
 const sociIndexKey = "com.amazon.soci.index-digest"
 
-// Annotate returns a manifest or index with more annotations.
-func Annotate(raw []byte, annotations map[string]string) ([]byte, error) {
+// Annotate returns a copy of an [Image] or [Index] with more annotations.
+func Annotate(artifact Artifact, annotations map[string]string) (Artifact, error) {
+	raw, err := artifact.RawManifest()
+	if err != nil {
+		return nil, err
+	}
 	d := newDocument(raw)
 	for _, key := range slices.Sorted(maps.Keys(annotations)) {
 		d.set(annotations[key], "annotations", key)
 	}
-	return d.bytes()
+	raw, err = d.bytes()
+	switch artifact := artifact.(type) {
+	case *Image:
+		return artifact.withManifest(raw), err
+	case *Index:
+		annotated := *artifact
+		annotated.manifest = raw
+		return &annotated, err
+	}
+	return nil, fmt.Errorf("a %T cannot be annotated, since it was not edited", artifact)
 }
 
 // redescribe points the descriptor at a path to new content. Doing it again with the old content takes it back.

@@ -34,7 +34,7 @@ func ToOCI(artifact Artifact) (Artifact, error) {
 		if err != nil {
 			return nil, err
 		}
-		return ociImage{img.WithManifest(raw)}, nil
+		return ociImage{img.withManifest(raw)}, nil
 	}
 	return nil, nil
 }

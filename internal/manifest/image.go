@@ -48,8 +48,8 @@ func (i *Image) Settings() (config Config, err error) {
 	return config, err
 }
 
-// WithManifest returns a copy with another spelling of the manifest, such as one from [Annotate].
-func (i *Image) WithManifest(raw []byte) *Image {
+// withManifest returns a copy with another spelling of the manifest.
+func (i *Image) withManifest(raw []byte) *Image {
 	edited := *i
 	edited.manifest = raw
 	return &edited

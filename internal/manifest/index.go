@@ -78,13 +78,6 @@ func (x *Index) adopt(artifact Artifact) ([]byte, error) {
 	return content, err
 }
 
-// WithManifest returns a copy with another spelling of the index, such as one from [Annotate].
-func (x *Index) WithManifest(raw []byte) *Index {
-	edited := *x
-	edited.manifest = raw
-	return &edited
-}
-
 // Layer is how go-containerregistry asks an index for an entry that is neither image nor index.
 func (x *Index) Layer(digest v1.Hash) (v1.Layer, error) {
 	base, ok := x.base.(interface {

@@ -3,6 +3,7 @@ package manifest
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -30,4 +31,9 @@ func Satisfies(platform, chosen v1.Platform) bool {
 	platform.Architecture = cmp.Or(goArch[platform.Architecture], platform.Architecture)
 	platform.Variant = cmp.Or(platform.Variant, baseline[platform.Architecture])
 	return platform.Satisfies(chosen)
+}
+
+// IsChosen reports whether a platform is one of the chosen ones. If none is chosen, all are.
+func IsChosen(platform v1.Platform, chosen []v1.Platform) bool {
+	return len(chosen) == 0 || slices.ContainsFunc(chosen, func(one v1.Platform) bool { return Satisfies(platform, one) })
 }

@@ -67,7 +67,7 @@ func TestAStepComesOffARewrittenManifestButNotAnEditedConfig(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := pushed.WithManifest(append([]byte("  "), pushed.manifest...)).Pop(); got == nil || !bytes.Equal(got.config, source.config) || string(got.manifest) != "  "+string(source.manifest) {
+	if got := pushed.withManifest(append([]byte("  "), pushed.manifest...)).Pop(); got == nil || !bytes.Equal(got.config, source.config) || string(got.manifest) != "  "+string(source.manifest) {
 		t.Errorf("got %+v", got)
 	}
 	if pushed.config = bytes.Replace(pushed.config, []byte("linux"), []byte("plan9"), 1); pushed.Pop() != nil {

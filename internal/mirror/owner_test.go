@@ -77,9 +77,9 @@ func (r *rig) mirrorAsVersion1(note string) {
 
 	patcher, err := patch.New(patch.Options{})
 	must(r.T, err)
-	patched, _, err := patcher.Annotating(func(_ *patch.Report, digestWith func(map[string]string) v1.Hash) map[string]string {
-		return stamp{Source: hash(r.T, digest(r.T, broken)), Recipe: recipe}.sealed(digestWith)
-	}).Image(r.Context(), broken)
+	patched, _, err := patcher.Apply(r.Context(), broken)
+	must(r.T, err)
+	patched, err = stamp{Source: hash(r.T, digest(r.T, broken)), Recipe: recipe}.seal(patched)
 	must(r.T, err)
 	r.dst.push(r.T, "app:patched", patched)
 	r.dst.push(r.T, "app:copied", fixed)

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/rs/zerolog"
 
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/store"
 )
@@ -32,7 +32,7 @@ func (j *job) result(ctx context.Context, opened store.Artifact) (res result, er
 		}
 		return res, nil
 	}
-	if res.stamp.Anchor, err = anchorOf(opened, j.patchers[e]); err != nil {
+	if res.stamp.Anchor, err = anchorOf(opened, e.options.Platforms); err != nil {
 		return res, err
 	}
 	if e.Format.oci {
@@ -52,18 +52,7 @@ func (j *job) result(ctx context.Context, opened store.Artifact) (res result, er
 // apply runs the entry's rules on res.artifact, and fills in the rest of res.
 func (j *job) apply(ctx context.Context, res *result) error {
 	e := j.lead.entry
-	stampFor := func(report *patch.Report) stamp {
-		s := res.stamp
-		s.Missing = report.Missing() != nil
-		return s
-	}
-	patcher := j.patchers[e]
-	if takesAnnotations(res.artifact) {
-		patcher = patcher.Annotating(func(report *patch.Report, digestWith func(map[string]string) v1.Hash) map[string]string {
-			return stampFor(report).sealed(digestWith)
-		})
-	}
-	patched, report, err := patcher.Apply(ctx, res.artifact)
+	patched, report, err := j.patchers[e].Apply(ctx, res.artifact)
 	if res.report = report; err != nil {
 		if errors.Is(err, patch.ErrMissing) && report != nil && e.copyWouldHelp(report) {
 			return fmt.Errorf("%w; to mirror such images too, add copy-if-missing: true", err)
@@ -73,7 +62,16 @@ func (j *job) apply(ctx context.Context, res *result) error {
 	if err := report.AbsentPlatforms(); err != nil {
 		zerolog.Ctx(ctx).Warn().Str("image", j.lead.Source()).Err(err).Msg("mirrored without some of its entry's platforms")
 	}
-	res.artifact, res.stamp = patched, stampFor(report)
+	res.artifact, res.stamp.Missing = patched, report.Missing() != nil
+	if report.Changed && takesAnnotations(patched) {
+		if res.artifact, err = res.stamp.seal(patched); err != nil {
+			return err
+		}
+		if image, ok := res.artifact.(*manifest.Image); ok {
+			digest, _ := image.Digest() // it is in memory
+			report.Images[0].NewDigest = digest.String()
+		}
+	}
 	if slices.ContainsFunc(report.Images, func(image *patch.ImageReport) bool { return image.Status == patch.Patched }) {
 		res.status = Patched
 	}

@@ -11,7 +11,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/store"
 )
 
@@ -50,7 +50,7 @@ func (s Shard) owns(anchor v1.Hash) bool {
 
 // anchorOf returns the digest that decides an image's shard: that of its largest layer, which
 // would cost the most to read twice. It depends on no other tag. An index goes by its first chosen image.
-func anchorOf(artifact store.Artifact, patcher *patch.Patcher) (v1.Hash, error) {
+func anchorOf(artifact store.Artifact, platforms []v1.Platform) (v1.Hash, error) {
 	switch artifact := artifact.(type) {
 	case v1.Image:
 		manifest, err := artifact.Manifest()
@@ -61,19 +61,19 @@ func anchorOf(artifact store.Artifact, patcher *patch.Patcher) (v1.Hash, error) 
 			return slices.MaxFunc(manifest.Layers, func(a, b v1.Descriptor) int { return cmp.Compare(a.Size, b.Size) }).Digest, nil
 		}
 	case v1.ImageIndex:
-		manifest, err := artifact.IndexManifest()
+		index, err := artifact.IndexManifest()
 		if err != nil {
 			return v1.Hash{}, err
 		}
 		chosen := func(desc v1.Descriptor) bool {
-			return desc.MediaType.IsImage() && (desc.Platform == nil || patcher.Chooses(*desc.Platform))
+			return desc.MediaType.IsImage() && (desc.Platform == nil || manifest.IsChosen(*desc.Platform, platforms))
 		}
-		if i := slices.IndexFunc(manifest.Manifests, chosen); i >= 0 {
-			first, err := artifact.Image(manifest.Manifests[i].Digest)
+		if i := slices.IndexFunc(index.Manifests, chosen); i >= 0 {
+			first, err := artifact.Image(index.Manifests[i].Digest)
 			if err != nil {
 				return v1.Hash{}, err
 			}
-			return anchorOf(first, patcher)
+			return anchorOf(first, platforms)
 		}
 	}
 	return artifact.Digest()

@@ -51,11 +51,16 @@ func readStamp(raw []byte) (s stamp, ok bool) {
 	return s, s.Version == stampVersion && manifest.Digest(blank).Hex == s.Seal
 }
 
-// sealed returns the annotations that put s on a manifest. digestWith is as for a patch.Annotator.
-func (s stamp) sealed(digestWith func(map[string]string) v1.Hash) map[string]string {
+// seal returns a patched image or index with s in its annotations.
+func (s stamp) seal(patched manifest.Artifact) (manifest.Artifact, error) {
 	s.Seal = s.blankSeal()
-	s.Seal = digestWith(s.annotations()).Hex
-	return s.annotations()
+	blank, err := manifest.Annotate(patched, s.annotations())
+	if err != nil {
+		return nil, err
+	}
+	digest, _ := blank.Digest() // it is in memory
+	s.Seal = digest.Hex
+	return manifest.Annotate(patched, s.annotations())
 }
 
 // annotationOf returns "" if a manifest lacks the annotation or cannot be parsed.

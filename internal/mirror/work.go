@@ -109,7 +109,7 @@ func (j *job) isMine() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	anchor, err := anchorOf(source.Artifact(), j.patchers[j.lead.entry])
+	anchor, err := anchorOf(source.Artifact(), j.lead.entry.options.Platforms)
 	return j.Shard.owns(anchor), err
 }
 
