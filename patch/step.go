@@ -38,7 +38,7 @@ func (p *Patcher) patchImage(ctx context.Context, c *candidate, fsys *layer.FS) 
 		}
 	}
 	digest, _ := result.Digest()            // it is in memory
-	if digest.String() == c.report.Digest { // a second revert has done what the first did
+	if digest.String() == c.report.Digest { // a revert of a reverted image pops that step, and makes it again
 		c.report.Status, c.report.Changes, c.report.TakenOff, c.report.LayerSize = Unchanged, nil, nil, 0
 		return nil
 	}
@@ -57,7 +57,7 @@ func (p *Patcher) push(ctx context.Context, start *takeoff.Result, made *plan.Pl
 			rules = append(rules, o.Rule)
 		}
 	}
-	summary := record.ReadSummary(start.Subject.Runtime().Labels).Without(start.Taken)
+	summary := record.ReadSummary(start.Subject.Runtime().Labels).Without(start.Restored)
 	what := "revert " + strings.Join(start.Taken, ", ")
 	if len(rules) > 0 {
 		summary, what = summary.With(source.String(), rules), strings.Join(rules, ", ")
@@ -72,7 +72,7 @@ func (p *Patcher) push(ctx context.Context, start *takeoff.Result, made *plan.Pl
 		CreatedBy:   "layerpatch: " + what,
 		Comment:     record.Comment(source.String()),
 		Created:     p.opts.Created,
-		Final:       made.Secret,
+		Final:       replacesSecret(start.Subject.Runtime(), made.Settings),
 	}
 	if len(made.Changes) == 0 {
 		return start.Image.Push(step)
@@ -89,4 +89,16 @@ func (p *Patcher) push(ctx context.Context, start *takeoff.Result, made *plan.Pl
 	}
 	step.Layer = top
 	return start.Image.Push(step)
+}
+
+// replacesSecret reports whether a setting overwrites a credential: one of the config's, or one that an earlier setting gave.
+func replacesSecret(config manifest.Runtime, settings []manifest.Setting) bool {
+	given := map[string]string{}
+	for _, s := range settings {
+		if record.IsSecret(s, config.Get(s)) || record.IsSecret(s, given[s.Name()]) {
+			return true
+		}
+		given[s.Name()] = s.Value
+	}
+	return false
 }

@@ -13,35 +13,38 @@ import (
 // takeOff returns where to start from: the subject as it is, or less the rules that
 // are reverted or replaced. If those cannot come off it returns nil, and the report says why.
 func (p *Patcher) takeOff(ctx context.Context, asItIs *takeoff.Result, report *ImageReport, take func(takeoff.Choice) (*takeoff.Result, error)) (*takeoff.Result, error) {
-	var choice takeoff.Choice
+	choices := []takeoff.Choice{nil} // a nil choice takes off all
+	var err error
 	switch {
 	case p.opts.Revert == nil:
-		var err error
-		if choice, err = p.revised(ctx, asItIs); choice == nil {
+		if choices, err = p.revised(ctx, asItIs); len(choices) == 0 {
 			return asItIs, err
 		}
 	case len(p.opts.Revert.Rules) > 0:
-		choice = func(r *record.Record) bool { return slices.Contains(p.opts.Revert.Rules, r.Rule) }
+		choices[0] = func(r *record.Record) bool { return slices.Contains(p.opts.Revert.Rules, r.Rule) }
 	}
-	start, err := take(choice)
-	switch {
-	case err == nil:
-		report.TakenOff = start.Taken
-		return start, nil
-	case !action.IsConflict(err):
-		return nil, err
-	case p.opts.Revert == nil && !p.opts.Replace:
-		return asItIs, nil // a rule that replaces by its nature, such as a checkout, is as right on top
+	for _, choice := range choices {
+		var start *takeoff.Result
+		if start, err = take(choice); err == nil {
+			report.TakenOff = start.Taken
+			return start, nil
+		} else if !action.IsConflict(err) {
+			return nil, err
+		}
+	}
+	if p.opts.Revert == nil && !p.opts.Replace {
+		return asItIs, nil // a rule that always replaces, such as a sync, gives the right files on top of its earlier revision too
 	}
 	report.Status, report.Reason = Failed, err.Error()
 	return nil, nil
 }
 
-// revised chooses the earlier selves of the rules that replace. It returns nil if the image has no other revision of any.
+// revised chooses the earlier revisions of the rules that replace, and returns the choices to try, the best first.
+// There are none if the image has no other revision of any such rule.
 //
 // A rule that has not changed comes off with the others, so that a patch set
 // whose rules share a file can be revised, and gives the digest of a first run.
-func (p *Patcher) revised(ctx context.Context, start *takeoff.Result) (takeoff.Choice, error) {
+func (p *Patcher) revised(ctx context.Context, start *takeoff.Result) ([]takeoff.Choice, error) {
 	current := map[string][]string{} // fingerprints by name
 	for _, rule := range p.rules {
 		if p.opts.Replace || rule.OnRevision == rewrite.Replace {
@@ -58,7 +61,14 @@ func (p *Patcher) revised(ctx context.Context, start *takeoff.Result) (takeoff.C
 	case !slices.ContainsFunc(records, outdated):
 		return nil, err
 	case start.Image == nil: // a directory could not restore them
-		return outdated, nil
+		return []takeoff.Choice{outdated}, nil
+	case p.opts.Replace:
+		return []takeoff.Choice{named}, nil
 	}
-	return named, nil
+	// If an old sync cannot come off, the one on top of it still can, and so the layers do not pile up.
+	newest := map[string]string{} // a fingerprint by name
+	for _, r := range records {
+		newest[r.Rule] = r.Fingerprint
+	}
+	return []takeoff.Choice{named, func(r *record.Record) bool { return named(r) && r.Fingerprint == newest[r.Rule] }}, nil
 }

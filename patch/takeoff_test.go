@@ -289,6 +289,50 @@ func TestASecretThatARuleReplacesIsKeptNowhere(t *testing.T) {
 	}
 }
 
+func TestASecretThatARuleHasSetIsKeptNowhereOnceItIsRemoved(t *testing.T) {
+	set, unset := named("set", rewrite.Config{Env: map[string]string{"HF_TOKEN": "hunter2"}}), named("unset", rewrite.Config{UnsetEnv: []string{"HF_TOKEN"}})
+	for by, img := range map[string]v1.Image{
+		"a revert under a later layer": must(run(t, reverting(), buildOn(must(run(t, patch.Options{}, served(), set)), file("etc/later", "")))),
+		"a rule of the same run":       must(run(t, patch.Options{}, served(), set, unset)),
+	} {
+		if config := string(must(img.RawConfigFile())); strings.Contains(config, "hunter") {
+			t.Errorf("removed by %s: the config is %s", by, config)
+		}
+	}
+}
+
+func TestAPatchDoesNotComeBackWithItsPackage(t *testing.T) {
+	fix := diffRule("fix", setLine("a.py", 4, 1)+diffOf("serve/new.py", "", "y = 1\n")+diffOf("serve/old1/m.py", "x = 1\n", ""))
+	patched := must(run(t, patch.Options{}, served(), fix))
+	removed := buildOn(must(run(t, patch.Options{}, patched, must(rewrite.Packages{Uninstall: []string{"serve"}}.Rule("remove")))), file("later", ""))
+	for _, c := range []struct {
+		rules []string
+		want  v1.Image
+	}{{nil, served()}, {[]string{"fix", "remove"}, served()}, {[]string{"remove"}, patched}} {
+		got, want := contents(t, must(run(t, reverting(c.rules...), removed))), contents(t, buildOn(c.want, file("later", "")))
+		if !reflect.DeepEqual(got, want) {
+			t.Errorf("reverting %q gives\n%q\nwant\n%q", c.rules, got, want)
+		}
+	}
+}
+
+// The first revision of "sync" shares a layer and a file with "fix", so it cannot come off alone.
+func TestRevisionsDoNotPileUpOnOneThatCannotComeOff(t *testing.T) {
+	sync := func(value int) rewrite.Rule {
+		rule := diffRule("sync", setLine("a.py", 10*value+4, value))
+		rule.OnRevision = rewrite.Replace
+		return rule
+	}
+	stuck := must(run(t, patch.Options{}, served(), diffRule("fix", setLine("a.py", 4, 1)), sync(1)))
+	img := stuck
+	for _, value := range []int{2, 3, 4, 4} {
+		img = must(run(t, patch.Options{}, img, sync(value)))
+	}
+	if direct := must(run(t, patch.Options{}, stuck, sync(4))); must(img.Digest()) != must(direct.Digest()) {
+		t.Errorf("%d layers, and one run gives %d", len(must(img.Layers())), len(must(direct.Layers())))
+	}
+}
+
 func TestADirectoryLosesTheFilesThatARuleAdded(t *testing.T) {
 	dir := unpack(t, testimage.Distribution(site, "serve", "1.0", map[string]string{"serve/__init__.py": "", "serve/a.py": numbered}), false)
 	record := filepath.Join(dir, site, "serve-1.0.dist-info/RECORD")

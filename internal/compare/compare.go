@@ -16,6 +16,7 @@ import (
 	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/internal/plan"
 	"github.com/layerpatch/layerpatch/internal/python"
+	"github.com/layerpatch/layerpatch/internal/record"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 )
 
@@ -40,6 +41,7 @@ type Package struct {
 }
 
 // A Setting is a field of the config, such as "Env.PATH", with its two values as JSON.
+// A value that looks like a credential is "(secret)", without the quotes.
 type Setting struct {
 	Name string `json:"name"`
 	A    string `json:"a,omitempty"`
@@ -107,8 +109,15 @@ func Configs(a, b []byte) []Setting {
 	var settings []Setting
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(x)), maps.Keys(y))))) {
 		if x[name] != y[name] {
-			settings = append(settings, Setting{name, x[name], y[name]})
+			settings = append(settings, Setting{name, masked(name, x[name]), masked(name, y[name])})
 		}
 	}
 	return settings
+}
+
+func masked(name, value string) string {
+	if field, key, _ := strings.Cut(name, "."); value != `""` && record.IsSecret(manifest.Setting{Field: field, Key: key}, value) {
+		return "(secret)"
+	}
+	return value
 }

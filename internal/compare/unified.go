@@ -7,16 +7,20 @@ import (
 	"slices"
 
 	"github.com/layerpatch/layerpatch/internal/action"
+	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/unidiff"
 )
 
 // Unified writes the diff that turns A's files into B's. It leaves out bytecode and
 // records, which follow from any patch, and directories and owners, which a diff cannot say.
+// Only the RECORD of a package that comes or goes is in it, since pip cannot manage a package without one.
 //
 // A link, or a file that is binary and not to be read, gets the line that diff and git
 // have for one. Whoever applies the diff then has to exclude it knowingly.
 func (r *Result) Unified(w io.Writer) error {
-	shown := func(f File) bool { return f.Kind == "source" }
+	shown := func(f File) bool {
+		return f.Kind == "source" || f.Action != "modify" && python.IsPackageRecord(f.Path[1:])
+	}
 	if err := r.prefetch(shown); err != nil {
 		return err
 	}

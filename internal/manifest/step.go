@@ -38,7 +38,7 @@ type Step struct {
 	// CreatedBy and Comment make its entry in the history.
 	CreatedBy, Comment string
 	Created            time.Time // zero keeps the image's date
-	// Final keeps no way back, because the settings replace a secret.
+	// Final makes a step that cannot be popped. Its way back would hold the secret that a setting replaces.
 	Final bool
 }
 

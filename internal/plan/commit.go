@@ -76,7 +76,6 @@ func (pl *planner) commitSettings(r record.Record, settings []manifest.Setting) 
 	if err != nil {
 		return action.ConflictError(err.Error())
 	}
-	pl.plan.Secret = pl.plan.Secret || r.HasSecret()
 	pl.ledger.Add(&r)
 	return pl.set(append(slices.Clip(settings), label)...)
 }

@@ -88,8 +88,6 @@ type Plan struct {
 	Changes  []change.Change
 	Files    []File
 	Settings []manifest.Setting
-	// Secret says that a setting replaces a value that must not be kept anywhere.
-	Secret bool
 	// AskedConfig says that a rule has looked at more of the config than a survey does.
 	AskedConfig bool
 }

@@ -152,7 +152,7 @@ func (l *Ledger) State(name string) (state State, err error) {
 	return state, err
 }
 
-// Prefetch prepares for the states of a record's files to be asked.
+// Prefetch has a record's files read in one pass, ahead of the calls of [Ledger.State] for them.
 func (l *Ledger) Prefetch(r *Record) error {
 	var names []string
 	for _, f := range r.Files {
@@ -181,8 +181,8 @@ func (l *Ledger) Trace(r *Record, item Item) (holds bool, later []*Record, err e
 	return state == item.After, later, nil
 }
 
-// Before returns the state that an item had before the newest of its records, as many as undo accepts.
-// It reports whether that was any.
+// Before steps back through an item's records, the newest first, for as long as undo accepts them.
+// It returns the state that the item had before those, and whether there was any to undo.
 func (l *Ledger) Before(name string, undo func(*Record) bool) (state State, undone bool, err error) {
 	if len(l.touches[name]) == 0 {
 		return Absent, false, nil

@@ -67,22 +67,31 @@ func (s Setting) To(value string) manifest.Setting {
 	return manifest.Setting{Field: s.Field, Key: s.Key, Value: value}
 }
 
-var secret = regexp.MustCompile(`(?i)token|secret|passw|credential|key\b|auth`)
+// secretWord ends a word of a name that credentials are kept under. It is in HF_TOKEN and
+// --api-key, and not in TOKENIZERS_PARALLELISM, --max-num-batched-tokens or "authors".
+const secretWord = `(token|secrets?|passw(or)?ds?|passphrase|credentials?|creds|keys?|auth|authorization|(\b|_)(pass|pwd|pat|dsn|webhook))`
+
+var (
+	secretName = regexp.MustCompile(`(?i)` + secretWord + `([^a-z]|$)`)
+	// secretValue matches a URL with a user, an option such as "--api-key", and an assignment such as "HF_TOKEN=" or "?token=".
+	secretValue = regexp.MustCompile(`(?i)://[^/\s]*@|[\s"]--?[\w-]*` + secretWord + `(-[\w-]*)?["\s]|` + secretWord + `([_-][\w-]*)?\\?"?[=:]|PRIVATE KEY`)
+)
+
+// IsSecret reports whether a value of a setting's field looks like a credential, by the name or by the value.
+func IsSecret(s manifest.Setting, value string) bool {
+	if value == "" || s.Field == "Labels" && isOurLabel(s.Key) {
+		return false
+	}
+	return secretName.MatchString(s.Key) || secretValue.MatchString(value)
+}
 
 // NewSetting records a change of the config from an old value.
 func NewSetting(s manifest.Setting, old string) Setting {
 	recorded := Setting{Field: s.Field, Key: s.Key, Before: ValueState(old), After: ValueState(s.Value), Was: old}
-	if secret.MatchString(s.Key) || withPassword.MatchString(old) {
-		recorded.Before, recorded.Was = withheld(old), ""
+	if IsSecret(s, old) {
+		recorded.Before, recorded.Was = Withheld, ""
 	}
 	return recorded
-}
-
-var withPassword = regexp.MustCompile(`://[^/\s]*@|(?i)--?[\w-]*(token|secret|passw|key)[\w-]*["=\s]`)
-
-// HasSecret reports whether the rule replaced a value that must not be kept anywhere.
-func (r *Record) HasSecret() bool {
-	return slices.ContainsFunc(r.Settings, func(s Setting) bool { return s.Before == Withheld })
 }
 
 // Home is the directory that holds the record's .layerpatch: a .dist-info, a site or the top.
@@ -183,6 +192,10 @@ func parse(name string, text []byte) *Record {
 // Labels returns those of an image's labels that are ours.
 func Labels(all map[string]string) map[string]string {
 	ours := maps.Clone(all)
-	maps.DeleteFunc(ours, func(key, _ string) bool { return key != manifest.SummaryKey && !strings.HasPrefix(key, labelPrefix) })
+	maps.DeleteFunc(ours, func(key, _ string) bool { return !isOurLabel(key) })
 	return ours
+}
+
+func isOurLabel(key string) bool {
+	return key == manifest.SummaryKey || strings.HasPrefix(key, labelPrefix)
 }

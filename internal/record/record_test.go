@@ -45,6 +45,26 @@ func TestARecordHoldsNoCredential(t *testing.T) {
 	}
 }
 
+func TestOnlyWhatLooksLikeASecretIsWithheld(t *testing.T) {
+	for secret, values := range map[bool][]string{
+		true: {
+			"HF_TOKEN=x", "DB_PASS=x", "MYSQL_PWD=x", "PGPASSWORD=x", "GH_PAT=x", "SENTRY_DSN=x", "AWS_ACCESS_KEY_ID=x", "API_KEYS=x", "APIKEY2=x", "SLACK_WEBHOOK_URL=x",
+			"A=HF_TOKEN=x serve", "A=https://example.com/?token=x", "A=serve --hf-token x", "A=--password=x", `A={"api_key": "x"}`, "A=Authorization: Bearer x",
+		},
+		false: {
+			"TOKENIZERS_PARALLELISM=true", "MAX_TOKENS=1", "org.opencontainers.image.authors=me", "PATH=/opt/keys/bin:/bin", "NVIDIA_COMPAT=1", "PROXY_BYPASS=a",
+			"A=serve --max-num-batched-tokens 8192 --tokenizer t",
+		},
+	} {
+		for _, variable := range values {
+			name, old, _ := strings.Cut(variable, "=")
+			if got := NewSetting(manifest.Setting{Field: "Env", Key: name}, manifest.Value(old)); (got.Before == Withheld) != secret {
+				t.Errorf("%s: got %+v", variable, got)
+			}
+		}
+	}
+}
+
 func TestAnOldValueThatDoesNotFitTheLabelIsLeftOut(t *testing.T) {
 	long := NewSetting(manifest.Setting{Field: "Env", Key: "LONG"}, strings.Repeat("x", maxLabel))
 	r := &Record{Order: 1, Rule: "env", Settings: []Setting{NewSetting(manifest.Setting{Field: "User"}, `"short"`), long}}

@@ -36,13 +36,6 @@ func ValueState(value string) State {
 	return hashState(sha256.Sum256([]byte(value)))
 }
 
-func withheld(value string) State {
-	if value == "" {
-		return Absent
-	}
-	return Withheld
-}
-
 // StateAfter returns the state that a change leaves.
 func StateAfter(c change.Change) State {
 	switch {
@@ -95,3 +88,6 @@ func (s State) Describes(c change.Change) bool {
 
 // IsHash reports whether the state names a file's content.
 func (s State) IsHash() bool { return strings.HasPrefix(string(s), "sha256:") }
+
+// IsSize reports whether the state says no more of a file than its size.
+func (s State) IsSize() bool { return strings.HasPrefix(string(s), "size:") }

@@ -1,6 +1,7 @@
 package takeoff
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"path"
@@ -24,6 +25,8 @@ type history struct {
 	base  *layer.FS // what is left when our steps are popped
 	depth int
 	below map[int]*layer.FS
+	// lastSeen has, by ID, the files that still had a record which base has lost with its package.
+	lastSeen map[string]*layer.FS
 }
 
 // first returns the files of the first n layers.
@@ -39,7 +42,7 @@ func (h *history) first(n int) (_ *layer.FS, err error) {
 
 // before returns the files as they were until a record appeared. A later "chown -R" may have copied it up.
 func (h *history) before(r *record.Record) (_ *layer.FS, err error) {
-	fsys := h.base
+	fsys := cmp.Or(h.lastSeen[r.ID()], h.base)
 	for err == nil {
 		n, ok := fsys.LayerOf(r.Path)
 		if !ok {
@@ -68,7 +71,8 @@ func (p *prelude) result() plan.Prelude {
 	return p.Prelude
 }
 
-// refuseSharing keeps a rule from coming off from under one that has changed its files again, or its package.
+// refuseSharing returns a conflict if a later rule, which is to stay, has changed a file of a rule that is
+// to come off, or has patched a package that this rule installed.
 func refuseSharing(off, staying []*record.Record) error {
 	takenBy := map[string]*record.Record{}
 	for _, r := range slices.Backward(off) {
@@ -94,11 +98,19 @@ func shared(off, staying *record.Record, item record.Item) error {
 		off.Rule, staying.Rule, item)
 }
 
-// A want is a state that a path is to get, from a file system.
+// A want is the state that a path is to get, and the files in which to find it so.
 type want struct {
 	state record.State
 	of    *record.Record
-	from  fs.FS // nil if there is none
+	from  fs.FS // nil for a directory on disk, which keeps no earlier files
+}
+
+// exactState hashes the file where the record has only its size, as for one that a wheel overwrote.
+func (w want) exactState(name string) (record.State, error) {
+	if w.from == nil || !w.state.IsSize() {
+		return w.state, nil
+	}
+	return record.StateOf(w.from, name, true)
 }
 
 // restore undoes rules that cannot be popped.
@@ -124,7 +136,9 @@ func (p *prelude) restore(records []*record.Record, ledger *record.Ledger) error
 				return err
 			}
 			if later, ok := wants[item.Name]; ok {
-				now = later.state
+				if now, err = later.exactState(item.Name); err != nil {
+					return err
+				}
 			}
 			if now != item.After && now != item.Before {
 				return action.Conflictf("rule %s cannot come off: %s has changed since, and restoring it would lose that", r.Rule, item)
@@ -198,7 +212,7 @@ func (p *prelude) replay(records []sighting, off []*record.Record) error {
 		}
 		wants[s.Path] = want{record.StateAfter(written), s.Record, after}
 	}
-	for _, r := range off { // a wheel's RECORD, as it is replayed, may list what they added
+	for _, r := range off { // a wheel's RECORD, as it is replayed, may list what these rules added
 		p.Unlisted = append(p.Unlisted, r.Path)
 		for _, f := range r.Files {
 			p.Unlisted = append(p.Unlisted, f.Path)
@@ -269,7 +283,7 @@ func (p *prelude) fetch(wants map[string]want) error {
 func (p *prelude) fetchOne(name string, w want) error {
 	from := w.from
 	if from == nil {
-		from = p.sub.FS // it may be in that state already
+		from = p.sub.FS // the path may have the wanted state already
 	}
 	c, err := record.Snapshot(from, name)
 	switch {

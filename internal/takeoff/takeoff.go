@@ -9,16 +9,18 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"path"
 	"slices"
 
 	"github.com/layerpatch/layerpatch/internal/manifest"
 	"github.com/layerpatch/layerpatch/internal/plan"
+	"github.com/layerpatch/layerpatch/internal/python"
 	"github.com/layerpatch/layerpatch/internal/record"
 	"github.com/layerpatch/layerpatch/layer"
 )
 
-// A Choice says whether a rule is to come off. For a run of the first releases,
-// which kept no records, it is asked about one that has only the rule's name.
+// A Choice says whether a rule is to come off. A rule of the first releases, which
+// kept no records, is shown to it as a bare record: one with a name and no files.
 type Choice func(*record.Record) bool
 
 // A Result is where to start patching from.
@@ -30,6 +32,8 @@ type Result struct {
 	Prelude plan.Prelude
 	// Taken names the rules that come off, and Kept those that the prelude puts on again.
 	Taken, Kept []string
+	// Restored are those of Taken that Image still has, and that the prelude undoes.
+	Restored []string
 }
 
 // Records returns an image's or directory's records, with a bare one for each rule that only the label knows.
@@ -53,6 +57,7 @@ func Records(ctx context.Context, sub plan.Subject) ([]*record.Record, *record.L
 	return append(bare, ledger.Records...), ledger, nil
 }
 
+// isBare reports whether Records made r up from the label. A stored record counts its Order from 1.
 func isBare(r *record.Record) bool { return r.Order == 0 }
 
 // A level is the image with some of our steps popped.
@@ -80,13 +85,13 @@ func levels(image *manifest.Image) ([]level, error) {
 	return all, nil
 }
 
-// A sighting is a record, with the highest level that has it and the first that does not.
+// A sighting is a record, and the levels that have it. Level 0 is the image itself, and each pop gives the next.
 type sighting struct {
 	*record.Record
-	fsys      *layer.FS // of the highest level
+	fsys      *layer.FS // of the first level that has the record, as is config
 	config    manifest.Config
-	uncovered bool // the top does not have it
-	goneFrom  int  // len(levels) if all have it
+	uncovered bool // only a pop has brought the record back: a later step had removed it
+	goneFrom  int  // the next level that lacks the record, or the number of levels if no pop removes it
 }
 
 func sight(r *record.Record, fsys *layer.FS, all []level, from int) sighting {
@@ -116,7 +121,7 @@ func FromImage(ctx context.Context, image *manifest.Image, top *layer.FS, chosen
 	if err != nil {
 		return nil, err
 	}
-	w := work{choice: chosen, seen: map[string]sighting{}, history: &history{top: top, depth: image.Depth(), below: map[int]*layer.FS{}}}
+	w := work{choice: chosen, seen: map[string]sighting{}, history: &history{top: top, depth: image.Depth(), below: map[int]*layer.FS{}, lastSeen: map[string]*layer.FS{}}}
 	// Popping an upgrade brings back the records that it removed, and some of those may be chosen too.
 	result := &Result{}
 	for at, deepest := -1, 0; at < deepest; {
@@ -141,7 +146,7 @@ func FromImage(ctx context.Context, image *manifest.Image, top *layer.FS, chosen
 			deepest = len(all) - 1
 		}
 	}
-	return result, w.finish(result)
+	return result, w.finish(ctx, result)
 }
 
 // FromDir takes the chosen rules off a directory. Since a directory has no
@@ -152,7 +157,7 @@ func FromDir(ctx context.Context, sub plan.Subject, chosen Choice) (_ *Result, e
 		return nil, err
 	}
 	result := &Result{Subject: sub}
-	return result, w.finish(result)
+	return result, w.finish(ctx, result)
 }
 
 // work is what is known of the records once the base has been chosen.
@@ -166,8 +171,40 @@ type work struct {
 
 func (w *work) chosen(r *record.Record) bool { return w.choice == nil || w.choice(r) }
 
-// finish sorts the records, and works out the prelude.
-func (w *work) finish(result *Result) error {
+// withRemoved adds to the rules that are to be restored the chosen ones whose records they removed.
+// Undoing an upgrade brings the old version back with its patches, and those may have to come off too.
+func (w *work) withRemoved(ctx context.Context, sub plan.Subject, restored []*record.Record) ([]*record.Record, error) {
+	for i := 0; i < len(restored) && w.history != nil; i++ { // the list grows
+		removed := map[string]bool{}
+		for _, f := range restored[i].Files {
+			if f.After == record.Absent && path.Base(path.Dir(f.Path)) == python.NoteDir {
+				removed[f.Path] = true
+			}
+		}
+		if len(removed) == 0 {
+			continue
+		}
+		before, err := w.history.before(restored[i])
+		if err != nil {
+			return nil, err
+		}
+		sub.FS = before
+		earlier, _, err := Records(ctx, sub)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range earlier {
+			if removed[r.Path] && w.chosen(r) {
+				w.history.lastSeen[r.ID()], restored = before, append(restored, r)
+			}
+		}
+	}
+	slices.SortStableFunc(restored, func(a, b *record.Record) int { return cmp.Compare(a.Order, b.Order) })
+	return restored, nil
+}
+
+// finish sorts the records into those to restore, to replay and to leave, and works out the prelude.
+func (w *work) finish(ctx context.Context, result *Result) error {
 	inBase := map[string]bool{}
 	for _, r := range w.base {
 		inBase[r.ID()] = true
@@ -184,16 +221,21 @@ func (w *work) finish(result *Result) error {
 			}
 		}
 	}
-	var off, restored, staying []*record.Record
+	var restored, staying []*record.Record
 	var replayed []sighting
 	for _, r := range w.base {
-		// A record that only popping has brought back was restored by one of the popped steps.
+		// If no popped rule removed an uncovered record, then a popped revert did, and it has to be reverted again.
 		if w.chosen(r) || w.seen[r.ID()].uncovered && removedBy[r.Path] == nil {
-			off, restored = append(off, r), append(restored, r)
+			restored = append(restored, r)
 		} else {
 			staying = append(staying, r)
 		}
 	}
+	restored, err := w.withRemoved(ctx, result.Subject, restored)
+	if err != nil {
+		return err
+	}
+	off := slices.Clone(restored)
 	for _, s := range popped {
 		switch by := removedBy[s.Path]; {
 		case w.chosen(s.Record):
@@ -215,6 +257,9 @@ func (w *work) finish(result *Result) error {
 	result.Prelude = p.result()
 	for _, r := range off {
 		result.Taken = appendNew(result.Taken, r.Rule)
+	}
+	for _, r := range restored {
+		result.Restored = appendNew(result.Restored, r.Rule)
 	}
 	for _, s := range replayed {
 		result.Kept = appendNew(result.Kept, s.Rule)
