@@ -110,9 +110,14 @@ func (l *loader) load(source, dir string) (*Set, error) {
 		}
 		return set, err
 	}
-	name := resolve(dir, source)
+	name, isURL := resolve(dir, source), strings.Contains(source, "://")
+	if isURL {
+		name = source
+	}
 	if NamesPackages(name) {
 		return l.packageSet(source, dir)
+	} else if isURL { // which is not repeated, since it may hold a password
+		return nil, errors.New("only a wheel can be given by its URL; download any other file first, or pipe a diff to -p -")
 	}
 	info, err := os.Stat(name)
 	switch {

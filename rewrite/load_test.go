@@ -66,14 +66,17 @@ func TestLoadRefuses(t *testing.T) {
 		"big.yaml":     strings.Repeat("#", MaxSetSize+1),
 	})
 	for source, want := range map[string]string{
-		"nothing":    "file does not exist",
-		"-":          "no standard input",
-		"empty":      "has no *.diff",
-		"bad.yaml":   "bad.diff: line 1: a hunk",
-		"a.yaml":     "a.yaml includes itself",
-		"twice.yaml": `twice.yaml:4: two different rules are named "r"`,
-		"range.yaml": "range.yaml:3: version range",
-		"big.yaml":   "larger than 4 MiB",
+		"nothing":                          "file does not exist",
+		"-":                                "no standard input",
+		"https://me:pw@x.example/fix.diff": "only a wheel can be given by its URL",
+		"https://x.example/a-1-py3-none-any.whl?token=pw": "needs its hash",
+		"git+https://pw@x.example/a":                      "pip wheel --no-deps 'git+https://x.example/a'",
+		"empty":                                           "has no *.diff",
+		"bad.yaml":                                        "bad.diff: line 1: a hunk",
+		"a.yaml":                                          "a.yaml includes itself",
+		"twice.yaml":                                      `twice.yaml:4: two different rules are named "r"`,
+		"range.yaml":                                      "range.yaml:3: version range",
+		"big.yaml":                                        "larger than 4 MiB",
 	} {
 		if _, err := Load(source, LoadOptions{Dir: dir}); !errors.Is(err, ErrInvalid) || !strings.Contains(err.Error(), want) {
 			t.Errorf("Load(%q) = %v, want %s", source, err, want)

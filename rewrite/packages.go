@@ -103,6 +103,9 @@ func (p Packages) action() (Action, error) {
 	}
 	for _, name := range p.Uninstall {
 		if !pyspec.ValidName(name) {
+			if pyindex.IsURL(name) { // which may hold a password
+				name = "a URL"
+			}
 			return nil, fmt.Errorf("a package is uninstalled by its name alone, not %q", name)
 		}
 		req.Uninstall = append(req.Uninstall, pyspec.Normalize(name))
@@ -130,10 +133,16 @@ func (p Packages) action() (Action, error) {
 	return install.New(context.Background(), req) // which opens only local files
 }
 
-var hunkHeader = regexp.MustCompile(`(?m)^@@ -\d`)
+var (
+	hunkHeader = regexp.MustCompile(`(?m)^@@ -\d`)
+	packageURL = regexp.MustCompile(`(?i)\.(whl|tar\.gz)($|[?#\[;\s])|\bgit\+`)
+)
 
 // NamesPackages reports whether [Load] takes a source for something to install, as in [Packages.Install].
 func NamesPackages(source string) bool {
+	if strings.Contains(source, "://") {
+		return packageURL.MatchString(source)
+	}
 	if hasExtension(source, ".txt", ".in") { // a diff may be saved as fix.txt
 		if info, err := os.Stat(source); err == nil && !info.Mode().IsRegular() { // a pipe can be read only once
 			return false

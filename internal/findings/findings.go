@@ -52,6 +52,9 @@ func onBranch(v, fix, next pyspec.Version) bool {
 	return v.Compare(fix) == 0
 }
 
+// trivyTypes are those of installed packages, and of the files that `trivy fs` reads.
+var trivyTypes = []string{"python-pkg", "pip", "pipenv", "poetry", "uv"}
+
 // A report has the fields of both scanners. Trivy's are capitalised.
 type report struct {
 	SchemaVersion int
@@ -94,7 +97,7 @@ func parse(text []byte) ([]Finding, error) {
 	var found []Finding
 	for _, result := range r.Results {
 		for _, v := range result.Vulnerabilities {
-			if result.Type == "python-pkg" {
+			if slices.Contains(trivyTypes, result.Type) {
 				found = append(found, newFinding(v.VulnerabilityID, v.PkgName, v.InstalledVersion, v.PkgPath, strings.Split(v.FixedVersion, ",")))
 			}
 		}

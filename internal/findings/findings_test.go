@@ -25,7 +25,7 @@ const (
 
 func TestBothScannersReadAlike(t *testing.T) {
 	const want = "[{CVE-1 pyyaml 5.3 lib/site-packages []} {CVE-2 urllib3 1.26.5 lib/site-packages [1.26.19 2.2.2]}]"
-	for text, want := range map[string]string{trivy: want, grype: want, `{"matches": []}`: "[]", `{"SchemaVersion": 2}`: "[]"} {
+	for text, want := range map[string]string{trivy: want, strings.Replace(trivy, "python-pkg", "pip", 1): want, grype: want, `{"matches": []}`: "[]", `{"SchemaVersion": 2}`: "[]"} {
 		if got, err := parse([]byte(text)); err != nil || fmt.Sprint(got) != want {
 			t.Errorf("%v: %v", got, err)
 		}

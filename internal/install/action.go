@@ -7,6 +7,7 @@
 //	choose.go   the wheel for each package that does not meet it yet
 //	resolve.go  uv's choice for ranges and missing dependencies
 //	check.go    the requirements that would stop holding
+//	patches.go  the patches that would be lost
 //	remove.go   the old files
 //	write.go    the new files
 package install
@@ -55,6 +56,7 @@ func New(ctx context.Context, req Request) (*Action, error) {
 	}
 	// Neither paths nor indexes count, so that the same request is the same rule on any machine.
 	var parts []string
+	builds := map[string]string{} // the hash of each wheel that is given
 	for _, e := range req.Entries {
 		if slices.Contains(req.Uninstall, e.Name) {
 			return nil, fmt.Errorf("%s is to be both installed and uninstalled", e.Name)
@@ -68,6 +70,11 @@ func New(ctx context.Context, req Request) (*Action, error) {
 					return nil, err
 				}
 				hash = file.SHA256
+			}
+			if key := fmt.Sprint(link.File, e.Marker, hash.Algorithm); e.Direct {
+				if builds[key] = cmp.Or(builds[key], hash.Hex); builds[key] != hash.Hex {
+					return nil, fmt.Errorf("two different wheels are named %s; give one of them", link.File)
+				}
 			}
 			parts = append(parts, fmt.Sprint("wheel ", link.File, " ", hash))
 		}

@@ -37,7 +37,7 @@ func (j *job) choose(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	if w.Direct && s.old != nil && link.Hash.Hex != "" && s.old.Source() == link.Hash.Hex {
+	if w.Direct && s.old != nil && link.Hash.Hex != "" && s.old.Source() == link.Hash.Hex && s.old.IsIntact() {
 		s.isInstalled()
 		return nil
 	}
@@ -52,7 +52,7 @@ func (j *job) choose(ctx context.Context, s *step) error {
 			return fmt.Errorf("%s: %w", link.File, err)
 		}
 	}
-	if w.Direct && s.old != nil && s.hasSameFiles() {
+	if w.Direct && s.old != nil && s.hasSameFiles() && s.old.IsIntact() {
 		s.isInstalled()
 	} else if python := s.wheel.Metadata.Python; !python.Contains(in.Version) {
 		return action.Conflictf("%s needs Python %s, and %s is %s", link.File, python, j.env.Program, in.Version)
@@ -115,6 +115,9 @@ func (j *job) pick(ctx context.Context, w *want) (link pyindex.Link, err error) 
 	}
 	for _, isWorse := range []func(pyindex.Link) bool{
 		func(l pyindex.Link) bool { return w.Hashes != nil && !slices.Contains(w.Hashes, l.Hash) },
+		func(l pyindex.Link) bool {
+			return l.Sought && slices.ContainsFunc(links, func(o pyindex.Link) bool { return !o.Sought && o.File == l.File && o.Hash == l.Hash })
+		},
 		func(l pyindex.Link) bool { return l.Yanked },
 		func(l pyindex.Link) bool { return l.Version.IsPrerelease() && !j.Pre },
 	} {

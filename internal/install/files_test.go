@@ -105,3 +105,64 @@ func TestAWrongHashOrRecordIsAnError(t *testing.T) {
 	files["a.py"] = "2"
 	r.expect(install(r.write(file, string(testwheel.Zip(files)))), `error: …"a.py": it does not have the hash`)
 }
+
+func TestAWheelWhoseFilesWereChangedIsInstalledAgain(t *testing.T) {
+	for _, damage := range []func(files map[string]string){
+		func(files map[string]string) { files[site+"/a/x.py"] = "x = 2" },
+		func(files map[string]string) { files[site+"/a/x.so"] = "short" },
+		func(files map[string]string) { delete(files, site+"/a/x.so") },
+	} {
+		r := newRig(t)
+		files := []string{"a/x.py=x = 1", "a/x.so=compiled"}
+		r.has(site, "a-1", files...)
+		damage(r.files)
+		r.expect(install(r.offer("a-1", files...)), "applied a 1 | replaces 1")
+	}
+}
+
+func TestALinkOutOfTheEnvironmentIsNotFollowed(t *testing.T) {
+	r := newRig(t)
+	r.has(site, "a-1")
+	delete(r.files, site+"/a/__init__.py")
+	r.add(map[string]string{
+		site + "/a": "-> /src/a", site + "/b": "-> /src/a", "src/a/__init__.py": "# mine",
+		"usr/local/man": "-> share/man", "usr/local/share/man/other.1": "",
+	})
+	r.expect(uninstall("a"), "conflict a 1 | a link leads …to /src/a/__init__.py")
+	r.expect(install(r.offer("b-1")), "conflict b | a link leads …to /src/a/__init__.py")
+	r.expect(install(r.offer("c-1", "DATA/data/man/c.1=")), "applied c 1")
+}
+
+func TestAStaleExtensionWouldHideASource(t *testing.T) {
+	r := newRig(t)
+	r.has(site, "a-1")
+	r.add(map[string]string{site + "/a/x.cpython-312-x86_64-linux-gnu.so": "", site + "/a/y.cpython-311-x86_64-linux-gnu.so": ""})
+	r.expect(install(r.offer("a-2", "a/x.py=")), "conflict a 1 | Python would import …/a/x.cpython-312")
+	set, err := rewrite.Load(r.write("s.yaml", "version: 1\nrules: [{name: d, delete: /"+site+"/a/x.cpython-312-x86_64-linux-gnu.so}]"), rewrite.LoadOptions{Dir: r.dir})
+	r.must(err)
+	r.before = set.Rules
+	r.expect(install(r.offer("a-3", "a/x.py=", "a/y.py=", "a/z.py=", "a/z.abi3.so=")), "applied", "applied a 3")
+}
+
+func TestTwoBuildsOfOneNameAreRefused(t *testing.T) {
+	r := newRig(t)
+	file := r.offer("a-1")
+	r.expect(install(file, testwheel.Write(t.TempDir(), file, nil)), "error: two different wheels are named")
+	r.expect(install(file, file), "applied a 1")
+}
+
+func TestReplacingAPackageLosesNoPatchUnseen(t *testing.T) {
+	r := newRig(t)
+	r.has(site, "a-1")
+	r.has(site, "b-1")
+	set, err := rewrite.Load(r.write("fix.diff", "--- a/a/__init__.py\n+++ b/a/__init__.py\n@@ -1 +1 @@\n-# a-1\n+# fixed\n"), rewrite.LoadOptions{Dir: r.dir})
+	r.must(err)
+	r.before = set.Rules
+	r.expect(install(r.offer("a-2")), "applied a 1", "conflict a 1 | the rule fix has just patched a 1")
+	r.expect(install(r.offer("b-2")), "applied a 1", "applied b 2")
+	r.before = nil
+	r.expect(install(r.offer("a-2"), r.offer("b-3")), "applied a 2", "applied b 3")
+	if logs := r.logs.String(); strings.Count(logs, "goes with") != 1 || !strings.Contains(logs, `fix\" goes with a 1`) {
+		t.Error(logs)
+	}
+}

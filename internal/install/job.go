@@ -175,6 +175,13 @@ func (j *job) meet(ctx context.Context, wants []*want) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(downloads)
 	for _, w := range wants {
+		for _, extra := range w.Extras { // what an extra lacks is the very thing that is asked for
+			if d := j.before[w.Name]; d != nil {
+				for _, n := range j.requires(d, extra) {
+					delete(j.excused, n.key())
+				}
+			}
+		}
 		copies := j.copies(w.Name)
 		if copies == nil {
 			copies = []*pyenv.Dist{j.before[w.Name]} // another environment's, or nil

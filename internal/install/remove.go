@@ -63,6 +63,21 @@ func (e *editor) apply(s *step, c change.Change) (err error) {
 	return err
 }
 
+// checkInside refuses a file that a link takes out of its directory of the scheme, as to a checkout.
+func (e *editor) checkInside(s *step, name string) error {
+	resolved, err := rootpath.ResolveDir(e.fsys, name)
+	if err != nil || resolved == name {
+		return nil //nolint:nilerr // what does not resolve is absent, and writing it fails
+	}
+	for _, dir := range s.site.Scheme {
+		_, named := rootpath.Below(dir, name)
+		if _, stays := rootpath.Below(dir, resolved); named && !stays {
+			return action.Conflictf("a link leads /%s out of the environment, to /%s; remove the link with a delete rule before this one", name, resolved)
+		}
+	}
+	return nil
+}
+
 // owners returns the staying packages that list any of the files.
 func (e *editor) owners(s *step, files []string) (map[string]pyenv.Owner, error) {
 	all := map[string]pyenv.Owner{}
@@ -89,6 +104,9 @@ func (e *editor) remove(s *step, old pyenv.Footprint) error {
 	dirs := map[string]bool{}
 	for i, name := range slices.Concat(old.Trees, old.Files) {
 		_, isShared := shared[name]
+		if err := e.checkInside(s, name); err != nil {
+			return err
+		}
 		name, err := rootpath.ResolveDir(e.fsys, name)
 		info, absent := e.fsys.Lstat(name)
 		if _, isNew := e.written[name]; err != nil || absent != nil || isShared || isNew || info.IsDir() && i >= len(old.Trees) {

@@ -15,6 +15,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/rs/zerolog"
 
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/internal/test/testwheel"
@@ -31,6 +32,8 @@ type rig struct {
 	config v1.Config
 	dir    string // of the index, and of files to install
 	index  rewrite.IndexOptions
+	logs   strings.Builder
+	before []rewrite.Rule // run ahead of the packages
 	image  patch.Artifact // once a run has begun
 }
 
@@ -112,9 +115,9 @@ func (r *rig) run(p rewrite.Packages) string {
 	if err != nil {
 		return "error: " + err.Error()
 	}
-	patcher, err := patch.New(patch.Options{Sets: []*rewrite.Set{{Name: "test", Rules: []rewrite.Rule{rule}}}})
+	patcher, err := patch.New(patch.Options{Sets: []*rewrite.Set{{Name: "test", Rules: append(slices.Clip(r.before), rule)}}})
 	r.must(err)
-	result, report, err := patcher.Apply(r.t.Context(), r.image)
+	result, report, err := patcher.Apply(zerolog.New(zerolog.SyncWriter(&r.logs)).WithContext(r.t.Context()), r.image)
 	if report == nil {
 		return "error: " + err.Error()
 	} else if err == nil {

@@ -89,6 +89,9 @@ func (r *run) plan(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := r.checkPatches(ctx); err != nil {
+		return err
+	}
 	if err := r.confirmAbsent(); err != nil || r.hasConflict() {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/layerpatch/layerpatch/internal/test/testtool"
+	"github.com/layerpatch/layerpatch/internal/test/testwheel"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -125,7 +126,7 @@ func TestALockKeepsEnvironmentsApartAndLoginsOut(t *testing.T) {
 	p.Lock = new(rewrite.Lock)
 	outcomes := []string{"applied c 1 /usr/local/lib/python3.11", "applied c 2 |"}
 	r.expect(p, outcomes...)
-	r.check(map[string]string{"c-2.dist-info/direct_url.json": `644 …"url": "http://127.0.0.1:….whl"}`})
+	r.check(map[string]string{"c-2.dist-info/direct_url.json": `644 …"url": "file:///c-2-cp312-cp312-linux_x86_64.whl"}`})
 
 	lock, err := p.Lock.Format(r.dir)
 	if err != nil || strings.Contains(string(lock), "secret") {
@@ -177,4 +178,45 @@ func TestAReportGetsTheLowestFixesThatExist(t *testing.T) {
 	r.expect(install(report), "applied a 1.26.21",
 		"CVE-2 in b 1: no index has a wheel of 2 or later that fits", "CVE-3 in c 1: 2 has the fix, but app 1 needs c<2", "CVE-4 in d 1: the report knows no fixed version",
 		"CVE-5 in e 1: …part of another package", "CVE-6 in f 1: no environment has that version", "CVE-7 in torch 2.5: …--install 'torch==2.6'")
+}
+
+func TestATokenInAPathReachesNoLockOrImage(t *testing.T) {
+	r := newRig(t)
+	server := httptest.NewServer(http.StripPrefix("/secret", testwheel.Index{Dir: r.dir}))
+	defer server.Close()
+	r.offer("a-1")
+	file := r.offer("b-1")
+	content, err := os.ReadFile(filepath.Join(r.dir, file))
+	r.must(err)
+	url := fmt.Sprintf("%s/secret/files/%s#sha256=%x", server.URL, file, sha256.Sum256(content))
+	r.index.IndexURL = server.URL + "/secret/simple"
+	p := install("a==1", url)
+	p.Lock = new(rewrite.Lock)
+	r.expect(p, "applied a 1", "applied b 1")
+	r.check(map[string]string{"b-1.dist-info/direct_url.json": `644 …"url": "file:///` + file})
+	lockFile := filepath.Join(t.TempDir(), "pylock.toml")
+	lock, err := p.Lock.Format(filepath.Dir(lockFile))
+	if err != nil || strings.Contains(string(lock), "secret") {
+		t.Fatalf("%v\n%s", err, lock)
+	}
+	r.must(os.WriteFile(lockFile, lock, 0o644))
+
+	r.image = nil
+	r.expect(install(lockFile), "applied a 1", "applied b 1")
+	r.image, r.index.NoIndex = nil, true
+	r.expect(install(lockFile), "error: …the lock file leaves out its URL")
+	r.must(os.Rename(filepath.Join(r.dir, "a-1-py3-none-any.whl"), filepath.Join(filepath.Dir(lockFile), "a-1-py3-none-any.whl")))
+	r.expect(install(lockFile, url), "applied a 1", "applied b 1")
+	r.image, r.index.NoIndex = nil, false
+	r.offer("b-1", "rebuilt.py=")
+	r.expect(install(lockFile), "error: …no index has it with that hash")
+}
+
+func TestAnExtraThatIsAskedForMustBeMet(t *testing.T) {
+	r := newRig(t)
+	t.Setenv("PATH", "")
+	r.has(site, "app-1", "Requires-Dist: web[fast]")
+	r.has(site, "web-1", "Provides-Extra: fast", "Requires-Dist: a; extra == 'fast'")
+	r.expect(install("web"), "already web 1")
+	r.expect(install("web[fast]"), "conflict web 1 | web 1 needs a, which would be missing")
 }

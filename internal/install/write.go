@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net/url"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -52,6 +53,9 @@ func (e *editor) write(ctx context.Context, s *step) error {
 		c := change.Change{Path: name, Content: files[name].Content, Mode: 0o644}
 		if files[name].Executable {
 			c.Mode = 0o755
+		}
+		if err := e.checkInside(s, name); err != nil {
+			return err
 		}
 		if err := e.apply(s, c); err != nil {
 			return err
@@ -97,6 +101,7 @@ func (e *editor) checkHidden(s *step) {
 	if s.wheel == nil {
 		return
 	}
+	e.checkExtensions(s)
 	for _, c := range s.edits {
 		below, inSite := rootpath.Below(s.root(), c.Path)
 		module := strings.TrimSuffix(strings.TrimSuffix(below, "/__init__.py"), ".py")
@@ -111,6 +116,30 @@ func (e *editor) checkHidden(s *step) {
 					s.conflict("Python would import /%s, and not the wheel's %s; remove that with a delete rule before this one", name, below)
 					return
 				}
+			}
+		}
+	}
+}
+
+// checkExtensions makes a conflict of a compiled module that stays beside a new source, since Python prefers it.
+func (e *editor) checkExtensions(s *step) {
+	suffix := regexp.MustCompile(fmt.Sprintf(`(\.abi3|\.cpython-3%dt?-[\w-]+)?\.so$`, s.env.Interpreter.Version.Part(1)))
+	dirs := map[string]bool{}
+	for _, c := range s.edits {
+		if c.Kind == change.File && path.Ext(c.Path) == ".py" {
+			dirs[path.Dir(c.Path)] = true
+		}
+	}
+	for _, dir := range slices.Sorted(maps.Keys(dirs)) {
+		entries, _ := e.fsys.ReadDir(dir) // the step has written there
+		for _, entry := range entries {
+			name := path.Join(dir, entry.Name())
+			if _, isNew := e.written[name]; isNew || path.Ext(name) != ".so" {
+				continue
+			}
+			if source := suffix.ReplaceAllString(name, ".py"); e.written[source].by == s {
+				s.conflict("Python would import /%s, and not the wheel's %s; remove that with a delete rule before this one", name, path.Base(source))
+				return
 			}
 		}
 	}
@@ -154,8 +183,9 @@ func (s *step) records() map[string][]byte {
 		records["REQUESTED"] = nil
 	}
 	if sum := s.wheel.SHA256.Hex; s.want.Direct {
-		url, _ := json.Marshal(s.wheel.Link.URL()) // a string always marshals
-		records["direct_url.json"] = fmt.Appendf(nil, `{"archive_info": {"hash": "sha256=%s", "hashes": {"sha256": "%[1]s"}}, "url": %s}`, sum, url)
+		// Only the file's name: its directories may hold a token, and must not change the digest.
+		location, _ := json.Marshal((&url.URL{Scheme: "file", Path: "/" + s.wheel.Link.File}).String()) // a string always marshals
+		records["direct_url.json"] = fmt.Appendf(nil, `{"archive_info": {"hash": "sha256=%s", "hashes": {"sha256": "%[1]s"}}, "url": %s}`, sum, location)
 	}
 	return records
 }

@@ -2,16 +2,19 @@ package pyenv
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/layerpatch/layerpatch/internal/pyspec"
+	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/wheel"
 )
 
@@ -146,6 +149,28 @@ func (d *Dist) Source() string {
 
 // Record returns the rows of the RECORD, if there is one.
 func (d *Dist) Record() ([]wheel.Row, error) { return d.Site.record(d.Info) }
+
+// IsIntact reports whether each file that the RECORD has a hash for is there with its size, and
+// each source with its hash. Other files are not read, since that could take a whole layer.
+func (d *Dist) IsIntact() bool {
+	rows, err := d.Record()
+	return err == nil && !slices.ContainsFunc(rows, func(row wheel.Row) bool {
+		if row.Hash == "" || path.Ext(row.Path) == ".pyc" || strings.HasSuffix(row.Path, "/") {
+			return false
+		}
+		name := rootpath.Join(d.Site.Dir, row.Path)
+		info, err := fs.Stat(d.Site.image.FS, name)
+		switch {
+		case err != nil:
+			return true
+		case strings.HasPrefix(row.Path, "../"): // environments that share a bin directory overwrite each other's scripts
+			return false
+		case path.Ext(name) == ".py" && strings.HasPrefix(row.Hash, "sha256="):
+			return wheel.Hash(sha256.Sum256([]byte(d.Site.image.evidence(name)))) != row.Hash
+		}
+		return row.Size != "" && row.Size != strconv.FormatInt(info.Size(), 10)
+	})
+}
 
 func (s *Site) record(info string) ([]wheel.Row, error) {
 	text, err := s.image.read(info, "RECORD")

@@ -207,8 +207,8 @@ func TestALoginStaysWithItsServer(t *testing.T) {
 
 func TestAnIndexWithoutItsSchemeIsRefused(t *testing.T) {
 	testwheel.Isolate(t)
-	_, err := New(Options{Sources: Sources{IndexURL: "me:secret@index.example/simple"}}).Find(t.Context(), "a")
-	if want := "looking for a: index.example/simple is neither"; err == nil || !strings.HasPrefix(err.Error(), want) {
+	_, err := New(Options{Sources: Sources{IndexURL: "me:secret@index.example/secret/simple"}}).Find(t.Context(), "a")
+	if want := "looking for a: index.example/… is neither"; err == nil || !strings.HasPrefix(err.Error(), want) {
 		t.Error(err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"slices"
@@ -35,8 +36,8 @@ func (c *Client) Open(ctx context.Context, l Link) (*File, error) {
 	return c.files.get(ctx, fmt.Sprint(l.Path, l.url, l.Hash), func() (f *File, err error) {
 		if l.Path == "" {
 			f, err = c.fetch(ctx, l)
-		} else {
-			f, err = verified(l)(os.Open(l.Path))
+		} else if f, err = verified(l)(os.Open(l.Path)); l.Sought && errors.Is(err, fs.ErrNotExist) {
+			f, err = c.seek(ctx, l)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", l.File, err)
@@ -46,6 +47,27 @@ func (c *Client) Open(ctx context.Context, l Link) (*File, error) {
 		}
 		return f, err
 	})
+}
+
+// seek takes a wheel of the link's name and hash from the cache, or else from the sources.
+func (c *Client) seek(ctx context.Context, l Link) (*File, error) {
+	if f, err := verified(l)(c.opts.Cache.open(l.Hash)); err == nil {
+		return f, nil
+	}
+	links, err := c.Find(ctx, l.Project)
+	if err != nil {
+		return nil, err
+	}
+	for _, found := range links {
+		if found.File != l.File || found.Hash.Algorithm == l.Hash.Algorithm && found.Hash != l.Hash {
+			continue
+		}
+		if found.Hash = l.Hash; found.Path != "" {
+			return verified(found)(os.Open(found.Path))
+		}
+		return c.fetch(ctx, found)
+	}
+	return nil, errors.New("the lock file leaves out its URL, and no index has it with that hash; give the --index-url or the --install URL that the lock was made with, or put the wheel beside the lock")
 }
 
 // verified returns what measures the link's file once it is open. That closes a file with the wrong hash.

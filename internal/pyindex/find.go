@@ -56,14 +56,19 @@ func (w *web) list(ctx context.Context, source, below string) (links []Link, err
 	}
 	if file != "" {
 		if _, err := os.Stat(file); err != nil {
-			// What follows any "@", since this may be a URL with a login that lacks its scheme.
-			return nil, fmt.Errorf("%s is neither a directory nor a URL that starts with https://", file[strings.LastIndex(file, "@")+1:])
+			// This may be a URL that lacks its scheme, so only its host is shown.
+			shown := file[strings.LastIndex(file, "@")+1:]
+			if host, _, hasPath := strings.Cut(shown, "/"); hasPath && strings.ContainsAny(strings.Trim(host, "."), ".:") {
+				shown = host + "/…"
+			}
+			return nil, fmt.Errorf("%s is neither a directory nor a URL that starts with https://", shown)
 		}
 		if links, err = listLocal(filepath.Join(file, below)); errors.Is(err, fs.ErrNotExist) {
 			return nil, nil
 		}
 		return links, err
 	}
+	given := directories(u)
 	if below != "" {
 		u.Path = cmp.Or(u.Path, "/") // or JoinPath gives a relative path
 		u = u.JoinPath(below)
@@ -82,6 +87,9 @@ func (w *web) list(ctx context.Context, source, below string) (links []Link, err
 	// An index on S3, such as PyTorch's, answers 403 for a project that it lacks.
 	if below != "" && (hasStatus(err, http.StatusNotFound) || hasStatus(err, http.StatusForbidden) && u.User == nil && w.login(u) == nil) {
 		return nil, nil
+	}
+	for i, l := range links {
+		links[i].Private = slices.ContainsFunc(directories(l.url), func(name string) bool { return slices.Contains(given, name) })
 	}
 	return links, err
 }

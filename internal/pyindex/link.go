@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/layerpatch/layerpatch/internal/pyspec"
@@ -29,6 +30,11 @@ type Link struct {
 	Yanked bool
 	// Path is that of a file on this machine. It is empty for a URL.
 	Path string
+
+	// Private says that the URL has directories from a URL that the user gave. One of them may be a token.
+	Private bool
+	// Sought says that a wheel which is not at Path is to be looked for in the indexes, by its name and hash.
+	Sought bool
 
 	url         *url.URL
 	hasMetadata bool // the index serves the wheel's METADATA beside it (PEP 658)
@@ -110,6 +116,19 @@ func NewLink(location, dir, name string) (Link, error) {
 		}
 	}
 	return l, nil
+}
+
+// directories returns the names in a URL's path, but for a wheel's and for the usual end of an index.
+func directories(u *url.URL) []string {
+	return slices.DeleteFunc(strings.Split(u.Path, "/"), func(name string) bool {
+		return name == "" || name == "simple" || strings.HasSuffix(name, ".whl")
+	})
+}
+
+// Given marks a link whose location the user wrote.
+func (l Link) Given() Link {
+	l.Private = l.Path == "" && len(directories(l.url)) > 0
+	return l
 }
 
 // URL returns where the wheel is, without a login or a query, which may be a

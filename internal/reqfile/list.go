@@ -62,6 +62,8 @@ var (
 	archive   = regexp.MustCompile(`(?i)\.(whl|zip|tar|tgz|tar\.gz|tar\.bz2|tar\.xz)$`)
 	// What may be a credential: a login, and a query.
 	private = regexp.MustCompile(`(://)[^/]*@|\?[^#]*`)
+	// On a server of files, a directory may be a token too.
+	directories = regexp.MustCompile(`^.*/`)
 )
 
 func parseEntry(text, dir string, hashes []pyindex.Hash) (e Entry, err error) {
@@ -93,7 +95,7 @@ func parseEntry(text, dir string, hashes []pyindex.Hash) (e Entry, err error) {
 	case link.Path == "" && !link.Hash.IsStrong() && hashes == nil:
 		return e, fmt.Errorf("the URL of %s needs its hash: end it in #sha256=HEX, which sha256sum prints for the file", link.File)
 	}
-	e.Name, e.Wheels, e.Direct = link.Project, []pyindex.Link{link}, true
+	e.Name, e.Wheels, e.Direct = link.Project, []pyindex.Link{link.Given()}, true
 	return e, nil
 }
 
@@ -102,6 +104,8 @@ func wheelAt(location, dir string) (pyindex.Link, error) {
 	if file, _, _ := strings.Cut(shown, "#"); !strings.EqualFold(path.Ext(file), ".whl") {
 		if scheme, rest, isURL := strings.Cut(shown, "://"); isURL && strings.Contains(rest, "@") && !strings.Contains(scheme, "+") {
 			shown = "URL" // a login with a slash in it
+		} else if host, file, _ := strings.Cut(rest, "/"); strings.HasPrefix(scheme, "http") && isURL {
+			shown = scheme + "://" + host + "/" + directories.ReplaceAllString(file, "…/")
 		}
 		return pyindex.Link{}, NeedsBuild(shown)
 	}

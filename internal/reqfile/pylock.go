@@ -36,6 +36,8 @@ type packageTOML struct {
 	Tool    struct {
 		Layerpatch struct {
 			Requested bool `toml:"requested"`
+			// Withheld says that a path stands for a URL that may hold a token.
+			Withheld bool `toml:"url-withheld,omitempty"`
 		} `toml:"layerpatch,inline"`
 	} `toml:"tool,inline,omitempty"`
 }
@@ -137,6 +139,7 @@ func (p packageTOML) entry(dir string) (e Entry, err error) {
 		} else if link.Project != e.Name {
 			return e, fmt.Errorf("%s is a wheel of another package", link.File)
 		}
+		link.Sought = p.Tool.Layerpatch.Withheld && link.Path != ""
 		e.Wheels, p.Version = append(e.Wheels, link), cmp.Or(p.Version, link.Version.String())
 	}
 	version, err := pyspec.ParseVersion(p.Version)
@@ -155,7 +158,9 @@ func FormatLock(entries []Entry, dir string) ([]byte, error) {
 		p.Tool.Layerpatch.Requested = !e.Implied
 		for _, link := range e.Wheels {
 			file := fileTOML{Name: link.File, URL: link.URL(), Hashes: map[string]string{link.Hash.Algorithm: link.Hash.Hex}}
-			if link.Path != "" {
+			if link.Private || link.Sought {
+				file.URL, file.Path, p.Tool.Layerpatch.Withheld = "", link.File, true
+			} else if link.Path != "" {
 				path, err := relative(dir, link.Path)
 				if err != nil {
 					return nil, err

@@ -104,6 +104,7 @@ func TestBadRequirementsAreRefused(t *testing.T) {
 		"a==1\n--hash=sha256:SUM":                "lack its backslash",
 		"git+https://secret@x.example/a@v1":      "pip wheel --no-deps 'git+https://x.example/a@v1'",
 		"a @ https://x.example/a.tar.gz?secret":  "pip wheel --no-deps 'https://x.example/a.tar.gz'",
+		"https://x.example/secret/a.tar.gz":      "pip wheel --no-deps 'https://x.example/…/a.tar.gz'",
 		"-e .":                                   "pip wheel --no-deps '.'",
 		"a-1.0.tar.gz":                           "builds nothing",
 		"--no-binary :all:":                      "only wheels",
