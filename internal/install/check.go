@@ -69,7 +69,9 @@ func (j *job) broken() []need {
 // check makes a conflict of each broken requirement. It runs when all
 // environments have their steps, since one may see the packages of another.
 func (j *job) check(ctx context.Context) error {
-	isOnPath := func(s *step) bool { return slices.Contains(j.env.Path, s.site) }
+	isOnPath := func(s *step) bool {
+		return slices.ContainsFunc(j.env.Path, func(site *pyenv.Site) bool { return site.Dir == s.site.Dir })
+	}
 	steps := slices.DeleteFunc(slices.Clone(j.steps), func(s *step) bool { return !isOnPath(s) })
 	if len(steps) == 0 || slices.ContainsFunc(steps, func(s *step) bool { return s.outcome == action.Conflict }) {
 		return nil

@@ -86,7 +86,7 @@ func (j *job) after() view {
 	for _, site := range slices.Backward(j.env.Path) {
 		dists := maps.Clone(j.sites[site])
 		for _, s := range j.steps {
-			if s.site == site && s.changes() {
+			if s.site.Dir == site.Dir && s.changes() {
 				if delete(dists, s.name); s.wheel != nil {
 					dists[s.name] = &pyenv.Dist{Metadata: s.wheel.Metadata, Site: site}
 				}

@@ -34,7 +34,7 @@ func (r *run) checkPatches(ctx context.Context) error {
 		for _, earlier := range ledger.Records {
 			if s.changes() && path.Dir(earlier.Path) == notes && !slices.Contains(ledger.Touching(metadata), earlier) {
 				zerolog.Ctx(ctx).Warn().Str("site", "/"+s.old.Site.Dir).
-					Msgf("the patch %q goes with %s; to keep it, give it again after the package", earlier.Rule, nameAndVersion(s.old))
+					Msgf("the patch %q goes with %s, unless a later rule applies it again", earlier.Rule, nameAndVersion(s.old))
 			}
 		}
 	}

@@ -84,6 +84,17 @@ func (r *run) plan(ctx context.Context) error {
 		}
 		jobs = append(jobs, j)
 	}
+	if r.Pythons != nil { // an environment that is not named may import from one that is
+		all, err := r.image.Environments(nil)
+		if err != nil {
+			return err
+		}
+		for _, env := range all {
+			if !slices.ContainsFunc(r.envs, func(named *pyenv.Environment) bool { return named.Main.Dir == env.Main.Dir }) {
+				jobs = append(jobs, &job{run: r, env: env})
+			}
+		}
+	}
 	for _, j := range jobs {
 		if err := j.check(ctx); err != nil {
 			return err

@@ -220,3 +220,15 @@ func TestAnExtraThatIsAskedForMustBeMet(t *testing.T) {
 	r.expect(install("web"), "already web 1")
 	r.expect(install("web[fast]"), "conflict web 1 | web 1 needs a, which would be missing")
 }
+
+func TestAnEnvironmentThatIsNotNamedDoesNotBreakUnseen(t *testing.T) {
+	r := newRig(t)
+	r.add(map[string]string{
+		"opt/venv/pyvenv.cfg":  "home = /usr/local/bin\nversion = 3.12.4\ninclude-system-site-packages = true\n",
+		"opt/venv/bin/python3": "-> /usr/local/bin/python3",
+	})
+	r.has("opt/venv/lib/python3.12/site-packages", "app-1", "Requires-Dist: a<3")
+	r.has(site, "a-1")
+	r.expect(into(uninstall("a"), "/usr/local"), "conflict a 1 | app 1 needs a<3, which would be missing")
+	r.expect(into(install(r.offer("a-2")), "/usr/local"), "applied a 2")
+}
