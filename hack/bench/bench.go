@@ -34,7 +34,7 @@ func newBench(ctx context.Context) (*bench, error) {
 
 func (b *bench) setUp(ctx context.Context) (err error) {
 	const module = "github.com/layerpatch/layerpatch"
-	build := exec.CommandContext(ctx, "go", "build", "-o", b.dir+"/bin/", module+"/cmd/layerpatch", module+"/examples/library")
+	build := exec.CommandContext(ctx, "go", "build", "-o", b.dir+"/bin/", module+"/cmd/layerpatch", module+"/examples/store")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("go build: %w", err)

@@ -39,8 +39,9 @@ func knownApply() contender {
 	return contender{name: "layerpatch apply, known image", known: true, script: applyScript, verify: pushedTheFix}
 }
 
+// library is examples/store, which has the command's transport.
 func library() contender {
-	return contender{name: "layerpatch as a Go library", script: `library "$SRC" "$DST"`, verify: pushedTheFix}
+	return contender{name: "layerpatch as a Go library", script: `store "$SRC" "$DST"`, verify: pushedTheFix}
 }
 
 func known() []contender {
