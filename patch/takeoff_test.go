@@ -276,6 +276,12 @@ func TestAnImageOfTheFirstReleaseOpens(t *testing.T) {
 	if _, err := run(t, reverting(), buildOn(img, file("etc/later", ""))); !errors.Is(err, patch.ErrConflict) || !strings.Contains(err.Error(), source) {
 		t.Errorf("under a later layer: got %v", err)
 	}
+	later := buildOn(img, file("etc/later", ""))
+	unlisted := must(later.ConfigFile()).DeepCopy()
+	unlisted.History = must(img.ConfigFile()).History
+	if _, err := run(t, reverting(), must(mutate.ConfigFile(later, unlisted))); !errors.Is(err, patch.ErrConflict) {
+		t.Errorf("under a layer that the history does not list: got %v", err)
+	}
 }
 
 func TestASecretThatARuleReplacesIsKeptNowhere(t *testing.T) {

@@ -196,6 +196,10 @@ func (i *Image) Drop(comment, summary string) *Image {
 	if len(history) == 0 || i.kept == 0 || history[len(history)-1].value.Get("comment").Str != comment {
 		return nil
 	}
+	// A tool may have added a layer without an entry, and then the top layer is not the step's.
+	if ofLayers := slices.DeleteFunc(slices.Clone(history), func(m member) bool { return m.value.Get("empty_layer").Bool() }); len(ofLayers) != i.kept {
+		return nil
+	}
 	config.delete("history", strconv.Itoa(len(history)-1))
 	config.delete("rootfs", "diff_ids", strconv.Itoa(i.kept-1))
 	if summary == "" {

@@ -327,5 +327,5 @@ func (p *prelude) notFound(name string, of *record.Record) error {
 	if p.history == nil {
 		where = "a directory does not keep"
 	}
-	return action.Conflictf("rule %s cannot come off: %s %s as it was before; back the change out with apply --reverse and the rule's diff", of.Rule, where, item)
+	return action.Conflictf("rule %s cannot come off: %s %s as it was before; back a diff out with apply --reverse, or start again from the unpatched image", of.Rule, where, item)
 }
