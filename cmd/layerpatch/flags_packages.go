@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -52,7 +53,7 @@ func (a *app) connectIndex() error {
 // gather makes one rule of the flags and of all sources that name packages, so that they are checked together.
 // It returns the other sources, and the place of that rule among them: where the first of its own stood.
 func (f *packageFlags) gather(sources []string) (set *rewrite.Set, at int, others []string, err error) {
-	if _, err := os.Stat(filepath.Dir(f.lockFile)); err != nil && f.lockFile != "" { // before a dir: is changed
+	if err := f.checkLock(sources); err != nil {
 		return nil, 0, nil, fmt.Errorf("--lock: %w", err)
 	}
 	p := f.Packages
@@ -73,6 +74,18 @@ func (f *packageFlags) gather(sources []string) (set *rewrite.Set, at int, other
 	p.Install = append(p.Install, f.Install...)
 	rule, err := p.Rule("packages")
 	return &rewrite.Set{Name: rule.Name, Rules: []rewrite.Rule{rule}}, at, others, err
+}
+
+// checkLock finds a mistake now, and not after a dir: has been changed.
+func (f *packageFlags) checkLock(sources []string) error {
+	if lock, err := os.Stat(f.lockFile); err == nil {
+		for _, source := range slices.Concat(sources, f.Install) {
+			if input, err := os.Stat(source); err == nil && os.SameFile(lock, input) {
+				return fmt.Errorf("%s is also an input, and would lose the packages that the image has already", f.lockFile)
+			}
+		}
+	}
+	return checkWritable(f.lockFile)
 }
 
 // writeLock saves what the rules have chosen, if --lock asks for it.

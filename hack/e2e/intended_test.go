@@ -15,7 +15,7 @@ import (
 )
 
 // wantOnlyPatched checks that two trees differ in the given files of torch,
-// their bytecode and torch's records, and in nothing else. Files with like
+// their bytecode, torch's records and one of ours for each, and in nothing else. Files with like
 // names, such as _dynamo/guards.py and torch_function.py, are thereby unchanged.
 func wantOnlyPatched(t *testing.T, before, after rootfs, site string, sources ...string) {
 	t.Helper()
@@ -32,6 +32,14 @@ func wantOnlyPatched(t *testing.T, before, after rootfs, site string, sources ..
 		for _, name := range bytecode {
 			want[name] = "deleted"
 		}
+	}
+	notes := path.Dir(record) + "/.layerpatch"
+	ours := after.glob(notes + "/*.json")
+	if len(ours) != len(sources) {
+		t.Errorf("the rules have left the records %q", ours)
+	}
+	for _, name := range append(ours, notes) {
+		want[name] = "added"
 	}
 	got := diff(before, after)
 	if !maps.Equal(got, want) {
@@ -72,8 +80,14 @@ func wantRecordsFollow(t *testing.T, record string, root rootfs, changes map[str
 		}
 	}
 	for name := range after {
-		if _, ok := before[name]; !ok {
+		if _, ok := before[name]; !ok && changes[name] != "added" {
 			t.Errorf("%s gained %s", record, name)
+		}
+	}
+	for name, change := range changes {
+		f := root.files[name]
+		if want := (claim{f.content, strconv.FormatInt(f.size, 10)}); change == "added" && f.mode.IsRegular() && after[name] != want {
+			t.Errorf("%s: the new %s is %+v, want %+v", record, name, after[name], want)
 		}
 	}
 	if rehashed == 0 {

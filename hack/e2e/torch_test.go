@@ -83,6 +83,7 @@ func withOddAttributes(t *testing.T, l *lab, img fixture.Image) string {
 	}
 	return l.extend(t, l.push(t, img),
 		entry{Header: odd("torch/_dynamo", tar.TypeDir, 0o2775)},
+		entry{Header: odd("torch/_dynamo/variables", tar.TypeDir, 0o775)},
 		entry{Header: odd("torch/_dynamo/variables/__pycache__", tar.TypeDir, 0o1777)},
 		entry{odd(fixture.PickleFile, tar.TypeReg, 0o750), torchFile(t, fixture.PickleFile)},
 	)

@@ -158,8 +158,10 @@ func TestReplacingAPackageLosesNoPatchUnseen(t *testing.T) {
 	set, err := rewrite.Load(r.write("fix.diff", "--- a/a/__init__.py\n+++ b/a/__init__.py\n@@ -1 +1 @@\n-# a-1\n+# fixed\n"), rewrite.LoadOptions{Dir: r.dir})
 	r.must(err)
 	r.before = set.Rules
-	r.expect(install(r.offer("a-2")), "applied a 1", "conflict a 1 | the rule fix has just patched a 1")
+	r.expect(install(r.offer("a-2")), "applied a 1", "conflict a 2 | it lacks the fix of the earlier rule fix")
 	r.expect(install(r.offer("b-2")), "applied a 1", "applied b 2")
+	r.expect(install(r.offer("a-2")), "already a 1", "conflict a 2 | it lacks the fix of the earlier rule fix")
+	r.logs.Reset()
 	r.before = nil
 	r.expect(install(r.offer("a-2"), r.offer("b-3")), "applied a 2", "applied b 3")
 	if logs := r.logs.String(); strings.Count(logs, "goes with") != 1 || !strings.Contains(logs, `fix\" goes with a 1`) {

@@ -226,7 +226,7 @@ func (pl *planner) runRule(ctx context.Context, rule int) error {
 		}
 		pl.plan.Outcomes = append(pl.plan.Outcomes, a.outcome(rule, pl.Top))
 	}
-	return nil
+	return pl.vetOrder(ctx, rule, answers)
 }
 
 // survey returns what is installed after the changes so far.
