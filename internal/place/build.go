@@ -69,15 +69,19 @@ func moduleDirs(in *python.Installation) (dirs []string) {
 	return dirs
 }
 
-// refuseZipped refuses a source that the image has only in an archive on Python's path.
-func (p *placer) refuseZipped() {
+// refuseSealed refuses a source that the image has only in an archive on Python's path, or compiled as a whole module.
+func (p *placer) refuseSealed() {
 	for _, f := range p.unplaced() {
 		if !repofile.HasExt(f.name, ".py") || repofile.IsCompanion(f.name) || repofile.IsUpkeep(f.name) {
 			continue
 		}
 		for rest, more := f.name, true; more; _, rest, more = strings.Cut(rest, "/") {
-			if !strings.Contains(rest, "/") && !isLayout(strings.TrimSuffix(f.name, rest)) {
+			evident := isLayout(strings.TrimSuffix(f.name, rest))
+			if !strings.Contains(rest, "/") && !evident {
 				break // a bare name, such as utils.py, proves nothing
+			}
+			if file := p.survey.Compiled(strings.TrimSuffix(repofile.Top(rest), ".py")); evident && file != "" {
+				p.refuse("%s is compiled into /%s, so changing it takes a rebuild; if the rest works alone, leave it out with --exclude", f.Path, file)
 			}
 			archive, err := p.survey.ZipWith(rest)
 			if p.fail(err); archive != "" {

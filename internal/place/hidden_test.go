@@ -16,6 +16,8 @@ func TestAFileThatPythonWouldTakeFromElsewhereIsRefused(t *testing.T) {
 	runAll(t, installed(site, "serve", files{"config.py": one}), map[string]trial{
 		"only in a zip":           {image: zipped, diff: edits("serve/config.py", "libs/helper/limits.py"), says: list("helper.egg", "cannot be patched")},
 		"a namesake in a zip":     {image: zipped, diff: edits("serve/config.py", "other/utils.py"), want: list("~/serve/config.py"), skipped: list("other/utils.py")},
+		"compiled as a whole":     {image: loose(files{site + "/helper.abi3.so": binary}), diff: edits("serve/config.py", "src/helper/limits.py"), says: list("compiled into", "helper.abi3.so")},
+		"only as bytecode":        {image: loose(files{site + "/six.pyc": binary}), diff: edits("serve/config.py", "six.py"), says: list("compiled into", "six.pyc")},
 		"hidden by a new package": {diff: edits("serve/config.py") + adds("serve/config/__init__.py"), says: list("hidden by the package config/")},
 	})
 }

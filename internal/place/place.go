@@ -55,7 +55,7 @@ func Diff(ctx context.Context, diff *unidiff.Diff, hints Hints, target action.Ta
 		p.byPath[f.Path] = newFile(f)
 		p.files = append(p.files, p.byPath[f.Path])
 	}
-	for _, step := range []func(){p.byModule, p.bySite, p.byRoot, p.byContent, p.byNeighbours, p.refuseZipped, p.refuseBuildInputs} {
+	for _, step := range []func(){p.byModule, p.bySite, p.byRoot, p.byContent, p.byNeighbours, p.refuseSealed, p.refuseBuildInputs} {
 		if step(); p.stopped() {
 			return action.Failed(p.err)
 		}

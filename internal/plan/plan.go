@@ -134,6 +134,9 @@ func Make(ctx context.Context, job Job) (*Plan, error) {
 	}
 	pl.requireAnEffect()
 	if !pl.plan.Failed() {
+		if err := pl.vetLateCopies(ctx); err != nil {
+			return nil, err
+		}
 		if err := pl.vetAll(ctx); err != nil {
 			return nil, err
 		}
@@ -153,6 +156,7 @@ type planner struct {
 	ledger  *record.Ledger
 	unwound map[ruleAt][]string
 
+	sitesAsked   map[int][]string  // the sites that there were when each rule ran
 	fingerprints []string          // of the rules' actions
 	edited       map[string]edited // every file that has changed, with removed trees spelled out
 	unlisted     []string          // bytecode that went with a tree
@@ -167,7 +171,7 @@ type edited struct {
 }
 
 func newPlanner(ctx context.Context, job Job) (*planner, error) {
-	pl := &planner{Job: job, plan: &Plan{}, files: overlay.New(job.FS), edited: map[string]edited{}}
+	pl := &planner{Job: job, plan: &Plan{}, files: overlay.New(job.FS), edited: map[string]edited{}, sitesAsked: map[int][]string{}}
 	pl.current = job.Found.Over(pl.files)
 	if job.Image != nil {
 		pl.Image = new(*job.Image)

@@ -35,6 +35,7 @@ func (pl *planner) weigh(ctx context.Context, rule int, answers []*answer, missi
 	if err != nil {
 		return nil, err
 	}
+	pl.sitesAsked[rule] = survey.Sites()
 	shadows := &python.Shadows{FS: pl.files}
 	for _, a := range answers {
 		if err := a.failOn(pl.weighOne(rule, a, survey, shadows)); err != nil {
@@ -78,7 +79,7 @@ func (pl *planner) weighOne(rule int, a *answer, survey *python.Survey, shadows 
 	if a.Outcome == action.Already {
 		a.Files = names // from here on they start at the root
 	}
-	pl.want(a, names, survey)
+	pl.want(rule, a, names, survey)
 	return pl.vet(a, names, survey, shadows)
 }
 

@@ -85,7 +85,11 @@ func firstGroup(re *regexp.Regexp, text []byte) string {
 // distribution may have and the redirects that it installed.
 func (s *Survey) readMetadata(site *site, in *Installation) (names []string, own redirect, err error) {
 	files := map[string][]byte{"METADATA": nil, "PKG-INFO": nil, "top_level.txt": nil, "RECORD": nil, "direct_url.json": nil}
+	entries, unlisted := s.FS.ReadDir(in.Metadata) // one listing costs less than asking for three files that are absent
 	for name := range files {
+		if unlisted == nil && !listing(entries).has(name) {
+			continue
+		}
 		if files[name], err = s.read(in.Metadata, name); err != nil {
 			return nil, own, err
 		}

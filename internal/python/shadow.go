@@ -78,6 +78,22 @@ func (sh *Shadows) extensionsIn(dir string) map[string]string {
 	return found
 }
 
+// Compiled returns a file of a site that is a whole top-level module without its source,
+// such as serve.abi3.so or serve.pyc for "serve", or else "".
+func (s *Survey) Compiled(module string) string {
+	if s.compiled == nil {
+		s.compiled = map[string]string{}
+		for _, site := range s.sortedSites() {
+			for _, e := range site.entries {
+				if stem, _, _ := strings.Cut(e.Name(), "."); e.Name() == stem+".pyc" || extensionName.MatchString(e.Name()) {
+					s.compiled[stem] = path.Join(site.dir, e.Name())
+				}
+			}
+		}
+	}
+	return s.compiled[module]
+}
+
 // frozenSince has the minor version of Python 3 from which each module is built
 // into the interpreter, as in CPython's Python/frozen.c.
 var frozenSince = map[string]int{

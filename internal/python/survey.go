@@ -46,6 +46,7 @@ type Survey struct {
 	all         []*Installation
 	readAhead   map[distributionAt]*Installation // only while All runs
 	holders     map[string][]*Installation
+	compiled    map[string]string
 	prefixed    map[string][]string
 }
 
