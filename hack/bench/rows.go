@@ -33,6 +33,7 @@ func rows() []row {
 		mirrorRows(),
 		engineRows(),
 		diffRows(),
+		siteRows(),
 		wheelRows(),
 		[]row{
 			venvRow(),
