@@ -18,7 +18,7 @@ import (
 // vet returns a conflict if an answer's edits would do harm, or Python would not run
 // the files that it is about. Those are names, which start at the root.
 func (pl *planner) vet(a *answer, names []string, survey *python.Survey, shadows *python.Shadows) error {
-	if err := vetZips(a, names, survey); err != nil {
+	if err := vetRivals(a, names, survey); err != nil {
 		return err
 	}
 	if a.Outcome == action.Already && !a.Prebuilt {
@@ -55,8 +55,8 @@ func (pl *planner) vet(a *answer, names []string, survey *python.Survey, shadows
 	return nil
 }
 
-// vetZips refuses an installation whose module Python may take from an archive instead.
-func vetZips(a *answer, names []string, survey *python.Survey) error {
+// vetRivals refuses an installation whose module Python may take from an archive or the standard library instead.
+func vetRivals(a *answer, names []string, survey *python.Survey) error {
 	if a.In == nil || a.Idle {
 		return nil
 	}
@@ -67,6 +67,14 @@ func vetZips(a *answer, names []string, survey *python.Survey) error {
 		}
 		if archive != "" && (i == 0 && len(names) == 0 || len(filesIn(m, names, survey)) > 0) {
 			return action.Conflictf("/%s is on Python's path and has %s too, where it cannot be patched; unpack it, or delete it by an earlier rule of a patch set", archive, m.Name)
+		}
+		if a.Prebuilt {
+			continue // a backport that a lock lists is installed as pip would
+		}
+		for _, file := range filesIn(m, names, survey) {
+			if rival := survey.InLibrary(a.In, file); rival != "" {
+				return action.Conflictf("Python imports /%s instead of the %s in /%s; change that file by a replace rule of a patch set, or delete it by an earlier rule", rival, file, a.In.Root())
+			}
 		}
 	}
 	return nil

@@ -35,6 +35,7 @@ type Survey struct {
 
 	dirs          []string        // every directory
 	caches        map[string]bool // the packages that conda and uv have unpacked to link from
+	libraries     []*site         // the standard libraries, which are not among the sites
 	condaPrefixes []string        // directories with a conda-meta
 	pycacheDirs   []string        // directories of bytecode under some PYTHONPYCACHEPREFIX
 	sourceLinks   []string        // .py files that are symbolic links
@@ -66,6 +67,9 @@ func Find(ctx context.Context, fsys rootpath.FS, top string, config Config) (*Su
 	if err := s.followConfig(); err != nil {
 		return nil, err
 	}
+	if err := s.followLibraries(); err != nil {
+		return nil, err
+	}
 	// A site that a .pth file adds may have .pth files of its own.
 	for done := 0; done < len(s.sites); {
 		done = len(s.sites)
@@ -93,6 +97,9 @@ func (s *Survey) NoteDirs() []string { return s.noteDirs }
 func (s *Survey) Fingerprint() string {
 	sum := sha256.New()
 	fmt.Fprintf(sum, "%q %q %v %q %q %q %q", s.Config, s.importDirs, s.caches, s.condaPrefixes, s.pycacheDirs, s.sourceLinks, s.noteDirs)
+	for _, library := range s.libraries {
+		fmt.Fprintf(sum, " %q", library.dir)
+	}
 	for _, zip := range s.zips {
 		fmt.Fprintf(sum, " %q %q", zip.file, zip.inner)
 	}

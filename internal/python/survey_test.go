@@ -81,6 +81,7 @@ func TestACopyIsAnInstallationIfPythonCanImportIt(t *testing.T) {
 		"sys.path in the entry point":      {list: append(bare("libs"), file("app/main.py", "sys.path.insert(0, '/libs')\n")), config: python.Config{Cmd: []string{"/app/main.py"}}, want: "libs"},
 		"addsitedir, and a .pth there":     {list: append(bare("last"), file(site+"/a.pth", "import site; site.addsitedir('/more')\n"), file("more/m.py", ""), file("more/b.pth", "../last\n")), want: "last"},
 		"sitecustomize":                    {list: append(bare("more"), file(site+"/sitecustomize.py", `sys.path.append("/more")`)), want: "more"},
+		"the library's sitecustomize":      {list: append(bare("more"), file("lib/python3.12/os.py", ""), file("lib/python3.12/sitecustomize.py", `sys.path.append("/more")`)), want: "more"},
 		"a hook that a .pth imports":       {list: append(bare("more"), file(site+"/a.pth", "import os; import hook\n"), file(site+"/hook.py", `sys.path.append("/more")`)), want: "more"},
 		"another package of the same name": {list: entries{file("app/serve/__init__.py", ""), file("app/serve/other.py", "")}, config: python.Config{WorkingDir: "/app"}},
 	} {

@@ -76,6 +76,9 @@ func (s *Survey) classify(dir string, list listing, at surroundings) surrounding
 		s.sites[dir] = &site{dir: dir, entries: list}
 		at.inSite = true
 	}
+	if isLibrary(dir, list) {
+		s.libraries = append(s.libraries, &site{dir: dir, entries: list})
+	}
 	if slices.ContainsFunc(list, isTaggedBytecode) {
 		s.pycacheDirs = append(s.pycacheDirs, dir)
 	}
