@@ -25,27 +25,27 @@ func (s *Scanner) ScanAhead(ctx context.Context, r io.Reader, size int64, origin
 	id := identity{digest: v1.Hash{Algorithm: "sha256"}, size: size, found: new(v1.Hash)}
 	d := s.cache.draft()
 	defer d.abandon()
-	scanned, err := scanBlob(ctx, stray{r}, id, selection{}, d.spool, &s.keptAhead)
+	scanned, err := scanBlob(ctx, stray{r}, id, selection{}, d.Spool, &s.keptAhead)
 	if err != nil {
-		d.close()
+		d.Close()
 		return err
 	}
 	scanned.id, scanned.challenge.origin = identity{digest: *id.found, size: size}, origin
-	if d.publish(scanned) == nil && s.grew(d.end+int64(scanned.headerBytes)) == nil && s.HasScan(scanned.id.digest) {
+	if d.publish(scanned) == nil && s.grew(d.End+int64(scanned.headerBytes)) == nil && s.HasScan(scanned.id.digest) {
 		s.keptAhead.refund(len(scanned.entries), scanned.headerBytes)
-		d.close()
+		d.Close()
 		return nil
 	}
 	shared := s.acquire(scanned.id) // and never released
 	if err := shared.lock.Acquire(ctx, 1); err != nil {
-		d.close()
+		d.Close()
 		return err
 	}
 	defer shared.lock.Release(1)
 	if shared.scan == nil {
 		shared.scan = scanned
 	} else {
-		d.close()
+		d.Close()
 	}
 	return nil
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 // DefaultCacheSize is the size that a Cache stays under unless it is given another.
@@ -145,7 +147,7 @@ func (c Cache) load(id identity) (*scan, error) {
 
 // A draft is a spool that can become a cache entry, if its file is in the cache.
 type draft struct {
-	*spool
+	*spool.Spool
 	root *os.Root // the directory of the file, or nil once the file has no name
 	name string
 	err  error // why the file is not in the cache
@@ -154,9 +156,9 @@ type draft struct {
 // draft never fails: without the cache it spools to a temporary file that has
 // no name, and without that to memory.
 func (c Cache) draft() *draft {
-	d := &draft{spool: &spool{}, name: "layerpatch-" + rand.Text() + draftSuffix}
+	d := &draft{Spool: &spool.Spool{}, name: "layerpatch-" + rand.Text() + draftSuffix}
 	if d.err = d.create(c.open()); d.err != nil {
-		d.diskErr = d.create(os.OpenRoot(os.TempDir()))
+		d.DiskErr = d.create(os.OpenRoot(os.TempDir()))
 		d.abandon()
 	}
 	return d
@@ -166,7 +168,7 @@ func (d *draft) create(root *os.Root, err error) error {
 	if err != nil {
 		return err
 	}
-	if d.file, err = root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+	if d.File, err = root.OpenFile(d.name, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
 		root.Close()
 		return err
 	}

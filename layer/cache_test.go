@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 func entryPath(c Cache, blob *memBlob) string {
@@ -35,7 +37,7 @@ func TestAKnownLayerIsNotRead(t *testing.T) {
 
 func TestADamagedEntryIsAMissAndIsMended(t *testing.T) {
 	cache := Cache{Dir: t.TempDir()}
-	blob, other := gzipped(file("a.py", prose(1, 2*blockSize)), file("b.txt", prose(2, 500)), symlink("c", "a.py")), gzipped(file("a.py", "other"))
+	blob, other := gzipped(file("a.py", prose(1, 2*spool.BlockSize)), file("b.txt", prose(2, 500)), symlink("c", "a.py")), gzipped(file("a.py", "other"))
 	want := contents(t, open(t, cache, blob))
 	open(t, cache, other)
 	good, _ := os.ReadFile(entryPath(cache, blob))
@@ -69,8 +71,8 @@ func TestAScanNeedsNoDisk(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("TMPDIR", notADir)
-	blob := gzipped(file("a", prose(1, 3*blockSize)))
-	if wantFile(t, open(t, Cache{Dir: notADir}, blob), "a", prose(1, 3*blockSize)); blob.reads.Load() != 1 {
+	blob := gzipped(file("a", prose(1, 3*spool.BlockSize)))
+	if wantFile(t, open(t, Cache{Dir: notADir}, blob), "a", prose(1, 3*spool.BlockSize)); blob.reads.Load() != 1 {
 		t.Errorf("%d reads", blob.reads.Load())
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/s2"
 
 	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 // A stored scan is its spool's blocks, then an index, then a footer:
@@ -29,10 +30,10 @@ type footer struct{ Stored, Decoded uint32 }
 
 // writeIndex completes the spool's file.
 func (s *scan) writeIndex() error {
-	if s.spool.diskErr != nil {
-		return s.spool.diskErr
+	if s.spool.DiskErr != nil {
+		return s.spool.DiskErr
 	}
-	file := s.spool.file
+	file := s.spool.File
 	packer := s2.NewWriter(file, s2.WriterConcurrency(1), s2.WriterBlockSize(indexBlockSize))
 	decoded, err := s.encodeIndex(packer)
 	if err := cmp.Or(err, packer.Close()); err != nil {
@@ -42,15 +43,15 @@ func (s *scan) writeIndex() error {
 	if err != nil {
 		return err
 	}
-	return binary.Write(file, binary.LittleEndian, footer{uint32(end - s.spool.end), uint32(decoded)})
+	return binary.Write(file, binary.LittleEndian, footer{uint32(end - s.spool.End), uint32(decoded)})
 }
 
 // encodeIndex writes an entry at a time, so that the names are never in memory twice.
 func (s *scan) encodeIndex(w io.Writer) (size int, err error) {
 	buf := appendString(nil, s.id.digest.String())
-	buf = appendInts(buf, s.id.size, int64(len(s.entries)), int64(s.headerBytes), s.spool.size)
-	for _, b := range s.spool.blocks {
-		buf = appendInts(buf, int64(b.length), int64(b.sum))
+	buf = appendInts(buf, s.id.size, int64(len(s.entries)), int64(s.headerBytes), s.spool.Size)
+	for _, b := range s.spool.Blocks {
+		buf = appendInts(buf, int64(b.Length), int64(b.Sum))
 	}
 	buf = appendInts(appendString(buf, s.challenge.origin), int64(len(s.challenge.samples)))
 	for _, sample := range s.challenge.samples {
@@ -90,37 +91,37 @@ func readScan(file *os.File, id identity) (*scan, error) {
 	}
 	stored, decoded := int64(length.Stored), int64(length.Decoded)
 	if stored > end || decoded > maxIndexSize {
-		return nil, errDamaged
+		return nil, spool.ErrDamaged
 	}
 	var index strings.Builder
 	index.Grow(int(decoded))
 	unpacker := s2.NewReader(io.NewSectionReader(file, end-stored, stored), s2.ReaderMaxBlockSize(indexBlockSize))
 	if n, err := io.Copy(&index, io.LimitReader(unpacker, decoded+1)); err != nil || n != decoded {
-		return nil, errors.Join(errDamaged, err)
+		return nil, errors.Join(spool.ErrDamaged, err)
 	}
 	s, err := decodeIndex(index.String(), id)
 	if err != nil {
 		return nil, err
 	}
-	s.spool.file = file
+	s.spool.File = file
 	return s, nil
 }
 
 func decodeIndex(index string, id identity) (*scan, error) {
 	d := decoder{rest: index}
 	if d.string() != id.digest.String() || d.int() != id.size {
-		return nil, errDamaged
+		return nil, spool.ErrDamaged
 	}
-	s := &scan{id: id, spool: &spool{}}
+	s := &scan{id: id, spool: &spool.Spool{}}
 	entries := make([]entry, d.upTo(min(maxEntries, int64(len(index)))))
 	s.entries = make([]*entry, len(entries))
 	s.headerBytes = int(d.upTo(maxHeaderBytes))
-	s.spool.size = d.upTo(int64(len(index)) * blockSize)
-	s.spool.blocks = make([]block, (s.spool.size+blockSize-1)/blockSize)
-	for i := range s.spool.blocks {
-		b := block{offset: s.spool.end, length: int(d.upTo(2 * blockSize)), sum: uint32(d.int())}
-		s.spool.blocks[i] = b
-		s.spool.end += int64(b.length)
+	s.spool.Size = d.upTo(int64(len(index)) * spool.BlockSize)
+	s.spool.Blocks = make([]spool.Block, (s.spool.Size+spool.BlockSize-1)/spool.BlockSize)
+	for i := range s.spool.Blocks {
+		b := spool.Block{Offset: s.spool.End, Length: int(d.upTo(2 * spool.BlockSize)), Sum: uint32(d.int())}
+		s.spool.Blocks[i] = b
+		s.spool.End += int64(b.Length)
 	}
 	s.challenge = &challenge{origin: d.string(), samples: make([]sample, d.upTo(1+randomSamples))}
 	for i := range s.challenge.samples {
@@ -134,14 +135,14 @@ func decodeIndex(index string, id identity) (*scan, error) {
 			table = append(table, &attrs{mode: d.int(), uid: int(d.int()), gid: int(d.int()), uname: d.string(), gname: d.string(), records: d.string()})
 		}
 		e.attrs = table[number]
-		inSpool := e.kept == notKept || e.kept >= 0 && e.size <= s.spool.size-e.kept
+		inSpool := e.kept == notKept || e.kept >= 0 && e.size <= s.spool.Size-e.kept
 		if d.bad || e.size < 0 || !inSpool || !rootpath.Valid(e.name) {
-			return nil, errDamaged
+			return nil, spool.ErrDamaged
 		}
 		entries[i], s.entries[i] = e, &entries[i]
 	}
 	if d.bad || d.rest != "" {
-		return nil, errDamaged
+		return nil, spool.ErrDamaged
 	}
 	return s, nil
 }

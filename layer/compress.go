@@ -19,6 +19,7 @@ import (
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/deflate"
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 const (
@@ -47,24 +48,24 @@ func compress(ctx context.Context, records []record, cache Cache) (*Layer, error
 	out, digest := spoolFor(records, cache), sha256.New()
 	c := &compressor{ctx: ctx, gzip: deflate.NewWriter(io.MultiWriter(digest, out)), diffID: sha256.New()}
 	c.plain = c.gzip
-	if err := cmp.Or(c.writeTar(records), c.gzip.Close(), out.flush()); err != nil {
+	if err := cmp.Or(c.writeTar(records), c.gzip.Close(), out.Flush()); err != nil {
 		out.close()
 		return nil, err
 	}
 	return &Layer{digest: hashOf(digest), diffID: hashOf(c.diffID), gzip: out}, nil
 }
 
-func spoolFor(records []record, cache Cache) *spool {
+func spoolFor(records []record, cache Cache) *spool.Spool {
 	var size int64
 	for _, r := range records {
 		size += r.content.Size
 	}
 	if size <= maxLayerInMemory {
-		return &spool{diskErr: errNoCache}
+		return &spool.Spool{DiskErr: errNoCache}
 	}
 	d := cache.draft()
 	d.abandon()
-	return d.spool
+	return d.Spool
 }
 
 func hashOf(sum hash.Hash) v1.Hash {

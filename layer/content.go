@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/rs/zerolog"
+
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 // A source is one layer of one open image.
@@ -45,7 +47,7 @@ func (c content) ReadAt(p []byte, offset int64) (int, error) {
 			return 0, err
 		}
 		n, err := s.spool.ReadAt(p, s.entries[c.index].kept+offset)
-		if !errors.Is(err, errDamaged) || s != c.shared.scan {
+		if !errors.Is(err, spool.ErrDamaged) || s != c.shared.scan {
 			return n, err
 		}
 		zerolog.Ctx(c.ctx).Debug().Err(err).Stringer("layer", c.id.digest).Msg("cached scan not used")
@@ -109,8 +111,8 @@ func (s *source) readAgain(sel selection) (*scan, error) {
 	}
 	for index := range sel.needed {
 		if len(again.entries) != len(first.entries) || !again.has(index) || again.entries[index].size != first.entries[index].size {
-			again.spool.close()
-			return nil, fmt.Errorf("layer %s: %w: prune the cache", s.id.digest, errDamaged)
+			again.spool.Close()
+			return nil, fmt.Errorf("layer %s: %w: prune the cache", s.id.digest, spool.ErrDamaged)
 		}
 	}
 	s.again = append(s.again, again)
@@ -119,7 +121,7 @@ func (s *source) readAgain(sel selection) (*scan, error) {
 
 func (s *source) close() {
 	for _, scanned := range s.again {
-		scanned.spool.close()
+		scanned.spool.Close()
 	}
 	s.scanner.release(s.id)
 }

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/layerpatch/layerpatch/change"
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 // A Layer is a finished layer, in gzip. With a MediaType method it is a v1.Layer.
@@ -22,7 +23,7 @@ import (
 // when the Layer is garbage collected.
 type Layer struct {
 	digest, diffID v1.Hash
-	gzip           *spool
+	gzip           *spool.Spool
 }
 
 // Digest returns the hash of the compressed bytes.
@@ -32,16 +33,16 @@ func (l *Layer) Digest() (v1.Hash, error) { return l.digest, nil }
 func (l *Layer) DiffID() (v1.Hash, error) { return l.diffID, nil }
 
 // Size returns the number of compressed bytes.
-func (l *Layer) Size() (int64, error) { return l.gzip.size, nil }
+func (l *Layer) Size() (int64, error) { return l.gzip.Size, nil }
 
 // Compressed opens the layer as it is stored.
 func (l *Layer) Compressed() (io.ReadCloser, error) {
-	return io.NopCloser(io.NewSectionReader(l.gzip, 0, l.gzip.size)), nil
+	return io.NopCloser(io.NewSectionReader(l.gzip, 0, l.gzip.Size)), nil
 }
 
 // Uncompressed opens the tar.
 func (l *Layer) Uncompressed() (io.ReadCloser, error) {
-	return gzip.NewReader(io.NewSectionReader(l.gzip, 0, l.gzip.size))
+	return gzip.NewReader(io.NewSectionReader(l.gzip, 0, l.gzip.Size))
 }
 
 // Layer returns the layer that makes the changes when it is put on top of the

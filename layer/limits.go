@@ -1,9 +1,10 @@
 package layer
 
 import (
-	"errors"
 	"fmt"
 	"sync/atomic"
+
+	"github.com/layerpatch/layerpatch/internal/blobtar"
 )
 
 // Past these limits an image is refused with ErrLimit. Those on entries,
@@ -13,25 +14,16 @@ const (
 	maxDirectories = 500_000   // that are not empty: each costs as much as several entries
 	maxHeaderBytes = 192 << 20 // names, link targets and extended attributes in an image
 	maxPath        = 4096      // bytes in a name or link target: Linux's PATH_MAX
-	maxZstdWindow  = 128 << 20 // what the zstd command accepts unasked
-
-	// A layer may expand to freeExpansion plus maxExpansion times its size.
-	freeExpansion = 4 << 30
-	maxExpansion  = 100
 
 	maxReadFile = 64 << 20 // one file, read into memory
 	maxOpenFile = 64 << 30 // one file, streamed
 )
 
-// Past these limits content is not kept, and is read again when it is needed.
-const (
-	maxKeptFile   = 16 << 20 // one text file
-	maxKeptLayer  = 1 << 30  // the text of one layer
-	maxKeptMemory = 48 << 20 // the same, compressed, when there is no disk to spool it to
-)
+// maxKeptFile is the size past which a text file is not kept, and is read again when it is needed.
+const maxKeptFile = 16 << 20
 
 // ErrLimit means that an image is larger in some way than any real one.
-var ErrLimit = errors.New("over the limit")
+var ErrLimit = blobtar.ErrLimit
 
 // A budget bounds the memory that the scans of one image take together.
 type budget struct {

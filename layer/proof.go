@@ -9,6 +9,8 @@ import (
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/layerpatch/layerpatch/internal/blobtar"
 )
 
 // A Prover is a [Blob] that can show cheaply that its source has it, as the layers
@@ -67,7 +69,7 @@ func newChallenge(blob Blob, size int64) *challenge {
 // observe fills the samples from a chunk of the blob that starts at offset.
 func (c *challenge) observe(chunk []byte, offset int64) {
 	// Most of an uncompressed tar can be foreseen: padding, and files that are public.
-	if offset == 0 && !isGzip(chunk) && !isZstd(chunk) {
+	if offset == 0 && !blobtar.IsCompressed(chunk) {
 		c.samples = nil
 	}
 	for _, s := range c.samples {
@@ -122,12 +124,7 @@ func (s *Scanner) prove(ctx context.Context, src *source) error {
 	}
 	zerolog.Ctx(ctx).Debug().Stringer("layer", src.id.digest).Msg("hashing the layer before its earlier scan is used")
 	return s.pass(ctx, func() error {
-		down, err := startDownload(ctx, src.blob, src.id, &challenge{})
-		if err == nil {
-			defer down.stop()
-			err = explain((&stream{next: down.Next}).finish())
-		}
-		if err != nil {
+		if err := blobtar.Verify(ctx, src.id.source(src.blob)); err != nil {
 			return fmt.Errorf("layer %s: %w", src.id.digest, err)
 		}
 		return nil

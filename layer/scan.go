@@ -11,7 +11,9 @@ import (
 	"path"
 	"strings"
 
+	"github.com/layerpatch/layerpatch/internal/blobtar"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 // A scan is what one pass over a layer found. It does not change afterwards.
@@ -20,7 +22,7 @@ type scan struct {
 	// entries are in the order of the tar. As values they would be in memory twice whenever the slice grows.
 	entries     []*entry
 	headerBytes int
-	spool       *spool
+	spool       *spool.Spool
 	challenge   *challenge
 }
 
@@ -44,22 +46,23 @@ type pass struct {
 }
 
 // scanBlob reads a layer once, and keeps the selected content in sp.
-func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *spool, b *budget) (*scan, error) {
+func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *spool.Spool, b *budget) (*scan, error) {
 	p := &pass{scan: &scan{id: id, spool: sp, challenge: newChallenge(blob, id.size)}, selection: sel, budget: b, shared: map[attrs]*attrs{}}
-	err := readTar(ctx, blob, id, p.challenge, p.readEntries)
-	if err := cmp.Or(err, sp.flush()); err != nil {
+	src := id.source(blob)
+	src.Observe = p.challenge.observe
+	err := blobtar.Read(ctx, src, p.readEntries)
+	if err := cmp.Or(err, sp.Flush()); err != nil {
 		b.refund(len(p.entries), p.headerBytes)
 		return nil, fmt.Errorf("layer %s: %w", id.digest, err)
 	}
 	return p.scan, nil
 }
 
-func (p *pass) readEntries(s *stream) error {
-	tr := &tarReader{stream: s}
+func (p *pass) readEntries(tr *blobtar.Reader) error {
 	skipped := &entry{kept: notKept}
 	var entries slab[entry]
 	for {
-		header, err := tr.next()
+		header, err := tr.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
@@ -128,14 +131,14 @@ func (p *pass) keep(e *entry, content io.Reader) error {
 		return err
 	}
 	isText := bytes.IndexByte(head, 0) < 0
-	wanted := isText && e.size <= maxKeptFile && p.spool.hasRoom() && strings.HasSuffix(e.name, p.suffix)
+	wanted := isText && e.size <= maxKeptFile && p.spool.HasRoom() && strings.HasSuffix(e.name, p.suffix)
 	if !wanted && !p.needed[len(p.entries)] {
 		e.inline = string(head[:min(len(head), headSize)])
 		return nil
 	}
-	e.kept = p.spool.size
+	e.kept = p.spool.Size
 	if _, err := p.spool.Write(head); err != nil {
 		return err
 	}
-	return p.spool.add(content, e.size-int64(len(head)))
+	return p.spool.Add(content, e.size-int64(len(head)))
 }

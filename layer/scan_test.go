@@ -14,12 +14,14 @@ import (
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/layerpatch/layerpatch/internal/blobtar"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
+	"github.com/layerpatch/layerpatch/internal/spool"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 )
 
 func TestNoByteIsBelievedBeforeItsDigest(t *testing.T) {
-	tar := testimage.Tar(file("a", prose(1, 3*chunkSize)), file("b", "2"))
+	tar := testimage.Tar(file("a", prose(1, 3*blobtar.ChunkSize)), file("b", "2"))
 	for compression, compress := range compressions {
 		good := compress(tar)
 		flipped := func(at int) []byte { data := slices.Clone(good); data[at] ^= 1; return data }
@@ -73,7 +75,7 @@ type readerBlob struct {
 func (b readerBlob) Compressed() (io.ReadCloser, error) { return b.body, nil }
 
 func TestABrokenConnectionIsNotBlamedOnTheLayer(t *testing.T) {
-	blob := gzipped(file("a", prose(1, 9*chunkSize)))
+	blob := gzipped(file("a", prose(1, 9*blobtar.ChunkSize)))
 	body := io.MultiReader(strings.NewReader(string(blob.data[:len(blob.data)-10])), iotest.ErrReader(io.ErrUnexpectedEOF))
 	_, err := NewScanner(Cache{}, 0).Open(t.Context(), readerBlob{blob, io.NopCloser(body)})
 	if !errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, ErrCorrupt) {
@@ -93,7 +95,7 @@ func (b flakyBlob) Compressed() (io.ReadCloser, error) {
 }
 
 func TestALayerDamagedOnTheWayIsReadAgain(t *testing.T) {
-	blob := flakyBlob{blobOf(testimage.Tar(file("a", "text"), file("b", prose(1, 3*chunkSize))))}
+	blob := flakyBlob{blobOf(testimage.Tar(file("a", "text"), file("b", prose(1, 3*blobtar.ChunkSize))))}
 	wantFile(t, open(t, Cache{}, blob), "a", "text")
 
 	blob.reads.Store(0)
@@ -102,7 +104,7 @@ func TestALayerDamagedOnTheWayIsReadAgain(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer s.spool.close()
+	defer s.spool.Close()
 	if blob.reads.Load() != 2 || b.headerBytes.Load() != int64(s.headerBytes) {
 		t.Errorf("%d reads have spent %d header bytes, want 2 and %d", blob.reads.Load(), b.headerBytes.Load(), s.headerBytes)
 	}
@@ -110,11 +112,11 @@ func TestALayerDamagedOnTheWayIsReadAgain(t *testing.T) {
 
 func TestCancellingEndsAStalledRead(t *testing.T) {
 	for compression, compress := range compressions {
-		blob := blobOf(compress(testimage.Tar(file("a", prose(1, 20*chunkSize)))))
+		blob := blobOf(compress(testimage.Tar(file("a", prose(1, 20*blobtar.ChunkSize)))))
 		body, feed := io.Pipe()
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() {
-			_, _ = feed.Write(blob.data[:chunkSize+1])
+			_, _ = feed.Write(blob.data[:blobtar.ChunkSize+1])
 			cancel()
 		}()
 		if _, err := NewScanner(Cache{}, 0).Open(ctx, readerBlob{blob, body}); !errors.Is(err, context.Canceled) {
@@ -125,12 +127,12 @@ func TestCancellingEndsAStalledRead(t *testing.T) {
 
 func TestTextNeedsOnePassAndOtherContentAnother(t *testing.T) {
 	large := prose(3, maxKeptFile+1)
-	blob := blobOf(zstd.EncodeTo(nil, testimage.Tar(file("a.py", prose(1, 3*blockSize)), file("lib.so", machineCode), file("large.txt", large))))
+	blob := blobOf(zstd.EncodeTo(nil, testimage.Tar(file("a.py", prose(1, 3*spool.BlockSize)), file("lib.so", machineCode), file("large.txt", large))))
 	fsys := open(t, Cache{}, blob)
 	for _, step := range []struct {
 		name, content string
 		reads         int32
-	}{{"a.py", prose(1, 3*blockSize), 1}, {"lib.so", machineCode, 2}, {"lib.so", machineCode, 2}, {"large.txt", large, 3}} {
+	}{{"a.py", prose(1, 3*spool.BlockSize), 1}, {"lib.so", machineCode, 2}, {"lib.so", machineCode, 2}, {"large.txt", large, 3}} {
 		if wantFile(t, fsys, step.name, step.content); blob.reads.Load() != step.reads {
 			t.Fatalf("%d passes after %s, want %d", blob.reads.Load(), step.name, step.reads)
 		}

@@ -105,7 +105,7 @@ func (s *Scanner) release(id identity) {
 	if shared.users--; shared.users == 0 {
 		delete(s.open, id)
 		if shared.scan != nil {
-			shared.scan.spool.close()
+			shared.scan.spool.Close()
 		}
 	}
 }
@@ -163,15 +163,15 @@ func (s *Scanner) read(ctx context.Context, src *source, sel selection, cache Ca
 func (s *Scanner) readOnce(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (*scan, error) {
 	d := cache.draft()
 	defer d.abandon()
-	scanned, err := scanBlob(ctx, src.blob, src.id, sel, d.spool, b)
+	scanned, err := scanBlob(ctx, src.blob, src.id, sel, d.Spool, b)
 	if err != nil {
-		d.close()
+		d.Close()
 		return nil, err
 	}
 	log := zerolog.Ctx(ctx).With().Stringer("layer", src.id.digest).Logger()
-	log.Debug().Int("entries", len(scanned.entries)).Int64("kept", d.size).Msg("scanned")
+	log.Debug().Int("entries", len(scanned.entries)).Int64("kept", d.Size).Msg("scanned")
 	if err = d.publish(scanned); err == nil {
-		err = s.grew(d.end + int64(scanned.headerBytes))
+		err = s.grew(d.End + int64(scanned.headerBytes))
 	}
 	if err != nil && !errors.Is(err, errNoCache) {
 		log.Warn().Err(err).Msg("cannot write to the cache")

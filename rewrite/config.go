@@ -32,6 +32,9 @@ func (c Config) Validate() error {
 		if name == "" || strings.ContainsAny(name, "= \t\n\x00") || strings.Contains(c.Env[name], "\x00") {
 			return invalid("%q cannot be the name of a variable, or its value has a NUL", name)
 		}
+		if value := c.Env[name]; slices.Contains(strings.Split(strings.ReplaceAll(value, "${"+name+"}", "$"+name), ":"), "$"+name) {
+			return invalid("$%s in the value of %[1]s would not be expanded; spell the whole value out", name)
+		}
 		if _, set := c.Env[name]; set && slices.Contains(c.UnsetEnv, name) {
 			return invalid("the variable %s is both set and unset", name)
 		}

@@ -25,7 +25,7 @@ func (a *app) applyCommand() *cobra.Command {
   layerpatch apply -p fix.diff registry.example/app:1 registry.example/app:1b
 
   # A new revision of that diff, in place of the old
-  layerpatch apply --replace -p fix.diff registry.example/app:1b registry.example/app:1c
+  layerpatch apply --replace -p fix.diff oci:app:1b oci:app:1c
 
   # See the change, and write nothing
   layerpatch apply --dry-run registry.example/app:1

@@ -15,10 +15,10 @@ func (a *app) revertCommand() *cobra.Command {
   layerpatch revert registry.example/app:1b registry.example/app:1c
 
   # Take one rule off, and keep the others
-  layerpatch revert --rule retries registry.example/app:1b registry.example/app:1c`,
-		Long: `Layers of layerpatch's that are on top are dropped. Under later layers, the files
-are restored from below, unless one has changed since. 'inspect' lists the rules.
-A dir:PATH takes no DST, and keeps no old content: only added files come off it.`,
+  layerpatch revert --rule retries oci:app:1b oci:app:1c`,
+		Long: `Drops layerpatch's layers if they are on top. Under later layers it restores
+the files from below, unless one has changed since. 'inspect' lists the rules.
+A dir:PATH takes no DST. It keeps no old content, so only added files come off.`,
 		Args: argCount(1, 2),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			src, dst, err := sourceAndDestination(cmd, args)

@@ -136,7 +136,7 @@ func linkChain(f forge, n int) v1.Descriptor {
 	for i := 2; i <= n; i++ {
 		links = append(links, testimage.Symlink(fmt.Sprint("link", i), fmt.Sprint("link", i-1)))
 	}
-	return f.image(ending(links...), ending(testimage.Torch(fmt.Sprint("link", n))...))
+	return f.image(ending(append(links, testimage.Torch(fmt.Sprint("link", n))...)...)) // in one layer, since overlayfs hides a lower link
 }
 
 // largeSource fills one of the files to patch with comments.

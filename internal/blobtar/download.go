@@ -1,4 +1,6 @@
-package layer
+// Package blobtar streams the tar in a layer's blob, in gzip, zstd or plain, and
+// succeeds only if the whole blob has its size and digest. It keeps nothing.
+package blobtar
 
 import (
 	"cmp"
@@ -11,18 +13,26 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 )
 
-// A Blob is a layer as it is stored. Every v1.Layer is one.
-type Blob interface {
-	Digest() (v1.Hash, error)
-	Size() (int64, error)
-	Compressed() (io.ReadCloser, error)
-}
-
 // ErrCorrupt means that a layer is not what its digest says, or is no layer.
 var ErrCorrupt = errors.New("corrupt")
 
+// ErrLimit means that a layer is larger in some way than any real one.
+var ErrLimit = errors.New("over the limit")
+
+// A Source is a blob, and what a manifest says about it.
+type Source struct {
+	Open   func() (io.ReadCloser, error)
+	Digest v1.Hash
+	Size   int64
+	// Found, if not nil, says that the digest is not known. It is then stored there.
+	Found *v1.Hash
+	// Observe, if not nil, sees each chunk of the blob with its offset.
+	Observe func(chunk []byte, offset int64)
+}
+
 const (
-	chunkSize   = 256 << 10
+	// ChunkSize is how much of a blob is read and hashed at once.
+	ChunkSize   = 256 << 10
 	chunksAhead = 8
 )
 
@@ -43,12 +53,12 @@ type readError struct{ error }
 
 func (e readError) Unwrap() error { return e.error }
 
-func startDownload(ctx context.Context, blob Blob, id identity, c *challenge) (*download, error) {
-	hasher, err := v1.Hasher(id.digest.Algorithm)
+func startDownload(ctx context.Context, src Source) (*download, error) {
+	hasher, err := v1.Hasher(src.Digest.Algorithm)
 	if err != nil {
 		return nil, err
 	}
-	body, err := blob.Compressed()
+	body, err := src.Open()
 	if err != nil {
 		return nil, err
 	}
@@ -60,7 +70,7 @@ func startDownload(ctx context.Context, blob Blob, id identity, c *challenge) (*
 	go func() {
 		defer close(d.full)
 		interrupt := context.AfterFunc(d.ctx, func() { body.Close() })
-		d.err = d.fill(body, hasher, id, c)
+		d.err = d.fill(body, hasher, src)
 		if interrupt() {
 			body.Close()
 		}
@@ -68,7 +78,7 @@ func startDownload(ctx context.Context, blob Blob, id identity, c *challenge) (*
 	return d, nil
 }
 
-func (d *download) fill(body io.Reader, hasher hash.Hash, id identity, c *challenge) error {
+func (d *download) fill(body io.Reader, hasher hash.Hash, src Source) error {
 	var total int64
 	for {
 		var chunk []byte
@@ -78,21 +88,23 @@ func (d *download) fill(body io.Reader, hasher hash.Hash, id identity, c *challe
 			return readError{context.Cause(d.ctx)}
 		}
 		if chunk == nil {
-			chunk = make([]byte, min(chunkSize-1, id.size)+1)
+			chunk = make([]byte, min(ChunkSize-1, src.Size)+1)
 		}
 		n, err := readChunk(body, chunk[:cap(chunk)])
-		if total += int64(n); total > id.size {
-			return readError{fmt.Errorf("%w: it is longer than the %d bytes that the manifest says", ErrCorrupt, id.size)}
+		if total += int64(n); total > src.Size {
+			return readError{fmt.Errorf("%w: it is longer than the %d bytes that the manifest says", ErrCorrupt, src.Size)}
 		}
 		if err != nil && err != io.EOF { //nolint:errorlint // an error that wraps io.EOF is a broken connection
 			return readError{cmp.Or(context.Cause(d.ctx), err)} // cancelling closes the body
 		}
 		hasher.Write(chunk[:n])
-		c.observe(chunk[:n], total-int64(n))
+		if src.Observe != nil {
+			src.Observe(chunk[:n], total-int64(n))
+		}
 		if err != nil {
 			// The last chunk is held back until the digest is checked, so that a small blob with a
 			// wrong digest is reported as that, and not as bad gzip.
-			if err := id.verify(total, hasher); err != nil {
+			if err := src.verify(total, hasher); err != nil {
 				return readError{err}
 			}
 			d.full <- chunk[:n]
@@ -132,38 +144,14 @@ func (d *download) stop() {
 	}
 }
 
-// An identity is what a manifest says about a blob.
-type identity struct {
-	digest v1.Hash
-	size   int64
-	// found, if not nil, says that the digest is not known. A download then stores it there.
-	found *v1.Hash
-}
-
-func identify(blob Blob) (identity, error) {
-	digest, err := blob.Digest()
-	if err != nil {
-		return identity{}, err
+func (src Source) verify(size int64, hasher hash.Hash) error {
+	if size != src.Size {
+		return fmt.Errorf("%w: it is cut short at %d of %d bytes", ErrCorrupt, size, src.Size)
 	}
-	// The digest names a file in the cache, so it must be nothing but a digest.
-	if _, err := v1.NewHash(digest.String()); err != nil {
-		return identity{}, err
-	}
-	size, err := blob.Size()
-	if err == nil && size < 0 {
-		err = fmt.Errorf("layer %s: %w: its size is negative", digest, ErrCorrupt)
-	}
-	return identity{digest: digest, size: size}, err
-}
-
-func (id identity) verify(size int64, hasher hash.Hash) error {
-	if size != id.size {
-		return fmt.Errorf("%w: it is cut short at %d of %d bytes", ErrCorrupt, size, id.size)
-	}
-	if got := fmt.Sprintf("%x", hasher.Sum(nil)); id.found != nil {
-		*id.found = v1.Hash{Algorithm: id.digest.Algorithm, Hex: got}
-	} else if got != id.digest.Hex {
-		return fmt.Errorf("%w: its content has the digest %s:%s", ErrCorrupt, id.digest.Algorithm, got)
+	if got := fmt.Sprintf("%x", hasher.Sum(nil)); src.Found != nil {
+		*src.Found = v1.Hash{Algorithm: src.Digest.Algorithm, Hex: got}
+	} else if got != src.Digest.Hex {
+		return fmt.Errorf("%w: its content has the digest %s:%s", ErrCorrupt, src.Digest.Algorithm, got)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package layer
+package blobtar
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/layerpatch/layerpatch/internal/inflate"
+	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
 // A stream reads from a source of chunks. It skips without copying,
@@ -71,9 +72,30 @@ func (s *stream) finish() error {
 	return s.err
 }
 
-// readTar calls read with a blob's tar, and succeeds only if all of the blob is right.
-func readTar(ctx context.Context, blob Blob, id identity, c *challenge, read func(*stream) error) error {
-	down, err := startDownload(ctx, blob, id, c)
+const (
+	maxZstdWindow = 128 << 20 // what the zstd command accepts unasked
+
+	// A layer may expand to freeExpansion plus maxExpansion times its size.
+	freeExpansion = 4 << 30
+	maxExpansion  = 100
+)
+
+// Verify reads a blob only for its size and digest.
+func Verify(ctx context.Context, src Source) error {
+	down, err := startDownload(ctx, src)
+	if err != nil {
+		return err
+	}
+	defer down.stop()
+	return explain((&stream{next: down.Next}).finish())
+}
+
+// IsCompressed reports whether a blob that starts with these bytes is in gzip or zstd.
+func IsCompressed(magic []byte) bool { return isGzip(magic) || isZstd(magic) }
+
+// Read calls read with a blob's tar, and succeeds only if all of the blob is right.
+func Read(ctx context.Context, src Source, read func(*Reader) error) error {
+	down, err := startDownload(ctx, src)
 	if err != nil {
 		return err
 	}
@@ -87,14 +109,14 @@ func readTar(ctx context.Context, blob Blob, id identity, c *challenge, read fun
 	if next == nil {
 		return explain(readToEnd(stored, read))
 	}
-	if err := readToEnd(&stream{next: limitExpansion(ctx, next, id.size)}, read); err != nil {
+	if err := readToEnd(&stream{next: limitExpansion(ctx, next, src.Size)}, read); err != nil {
 		return explain(err)
 	}
 	return explain(stored.finish())
 }
 
-func readToEnd(s *stream, read func(*stream) error) error {
-	if err := read(s); err != nil {
+func readToEnd(s *stream, read func(*Reader) error) error {
+	if err := read(&Reader{stream: s}); err != nil {
 		return err
 	}
 	return s.finish()
@@ -174,7 +196,7 @@ func explain(err error) error {
 		return read.error
 	}
 	switch {
-	case err == nil, errors.Is(err, ErrLimit), errors.Is(err, errNoRoom):
+	case err == nil, errors.Is(err, ErrLimit), errors.Is(err, spool.ErrNoRoom):
 		return err
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
 		return fmt.Errorf("%w of %d MiB for a zstd window", ErrLimit, maxZstdWindow>>20)

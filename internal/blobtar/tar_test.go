@@ -1,4 +1,4 @@
-package layer
+package blobtar
 
 import (
 	"archive/tar"
@@ -29,7 +29,7 @@ func transcript(next func() (*tar.Header, error), content io.Reader) (lines []st
 		if err != nil {
 			return append(lines, err.Error())
 		}
-		lines = append(lines, fmt.Sprintf("%c %q %q %d %v %v %q", h.Typeflag, h.Name, h.Linkname, h.Size, h.ModTime.UnixNano(), attrsOf(h), start))
+		lines = append(lines, fmt.Sprintf("%c %q %q %d %v %v %q", h.Typeflag, h.Name, h.Linkname, h.Size, h.ModTime.UnixNano(), []any{h.Mode & 0o7777, h.Uid, h.Gid, h.Uname, h.Gname, h.PAXRecords}, start))
 	}
 }
 
@@ -39,22 +39,22 @@ func agreesWithArchiveTar(tb rapid.TB, data []byte) {
 	want := transcript(func() (*tar.Header, error) { return nextHeader(theirs) }, theirs)
 	for _, chunkSize := range []int{len(data) + 1, 1300} {
 		rest := bytes.NewBuffer(data)
-		ours := &tarReader{stream: &stream{next: func() ([]byte, error) {
+		ours := &Reader{stream: &stream{next: func() ([]byte, error) {
 			if rest.Len() == 0 {
 				return nil, io.EOF
 			}
 			return rest.Next(chunkSize), nil
 		}}}
-		if got := transcript(ours.next, ours); !slices.Equal(got, want) {
+		if got := transcript(ours.Next, ours); !slices.Equal(got, want) {
 			tb.Fatalf("got\n%q, want\n%q", got, want)
 		}
 	}
 }
 
 func sampleTar(format tar.Format) []byte {
-	list := entries{
-		dir("d").With(0o2755, 1, 2), file("d/a", prose(1, 700)), symlink("l", "d/a"), hardlink("h", "d/a"),
-		file(strings.Repeat("long/", 30)+"name", "x"), file("empty", ""),
+	list := []testimage.Entry{
+		testimage.Dir("d").With(0o2755, 1, 2), testimage.File("d/a", strings.Repeat("seven b", 100)), testimage.Symlink("l", "d/a"), testimage.Hardlink("h", "d/a"),
+		testimage.File(strings.Repeat("long/", 30)+"name", "x"), testimage.File("empty", ""),
 	}
 	for i := range list {
 		list[i].Format, list[i].Uname = format, fmt.Sprint("user", i/2)
@@ -109,6 +109,6 @@ func TestSparseFilesReadAsInArchiveTar(t *testing.T) {
 func FuzzTar(f *testing.F) {
 	f.Add(sampleTar(tar.FormatUSTAR))
 	f.Add(sampleTar(tar.FormatGNU))
-	f.Add(testimage.Tar(file("a", "text").Xattr("user.k", "v"), file("b", "")))
+	f.Add(testimage.Tar(testimage.File("a", "text").Xattr("user.k", "v"), testimage.File("b", "")))
 	f.Fuzz(func(t *testing.T, data []byte) { agreesWithArchiveTar(t, mendChecksums(slices.Clone(data))) })
 }

@@ -1,4 +1,4 @@
-package layer
+package blobtar
 
 import (
 	"archive/tar"
@@ -12,18 +12,18 @@ import (
 
 const tarBlock = 512
 
-// A tarReader reads what archive/tar does. It parses the plainest headers itself, which are
+// A Reader reads what archive/tar does. It parses the plainest headers itself, which are
 // nearly all, since archive/tar would take half the time of a scan of many small files. Any
 // other header, and any that is wrong, goes to archive/tar. A fuzz test compares the two.
-type tarReader struct {
+type Reader struct {
 	stream *stream
 	end    int64       // of the current entry's content in the stream
 	sparse *tar.Reader // from the first sparse file on, since only it knows where such a file ends
 	header tar.Header
 }
 
-// next returns the next header, which is valid until the next call. It ends in io.EOF.
-func (t *tarReader) next() (*tar.Header, error) {
+// Next returns the next header, which is valid until the next call. It ends in io.EOF.
+func (t *Reader) Next() (*tar.Header, error) {
 	if t.sparse != nil {
 		return nextHeader(t.sparse)
 	}
@@ -55,7 +55,7 @@ func (t *tarReader) next() (*tar.Header, error) {
 }
 
 // Read reads the current entry's content.
-func (t *tarReader) Read(p []byte) (int, error) {
+func (t *Reader) Read(p []byte) (int, error) {
 	if t.sparse != nil {
 		return t.sparse.Read(p)
 	}
