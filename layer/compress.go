@@ -49,7 +49,7 @@ func compress(ctx context.Context, records []record, cache Cache) (*Layer, error
 	c := &compressor{ctx: ctx, gzip: deflate.NewWriter(io.MultiWriter(digest, out)), diffID: sha256.New()}
 	c.plain = c.gzip
 	if err := cmp.Or(c.writeTar(records), c.gzip.Close(), out.Flush()); err != nil {
-		out.close()
+		out.Close()
 		return nil, err
 	}
 	return &Layer{digest: hashOf(digest), diffID: hashOf(c.diffID), gzip: out}, nil

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +21,7 @@ import (
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/spool"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
+	"github.com/layerpatch/layerpatch/internal/test/testtool"
 )
 
 func TestNoByteIsBelievedBeforeItsDigest(t *testing.T) {
@@ -208,4 +212,17 @@ func FuzzScan(f *testing.F) {
 			t.Fatalf("a stack that opened cannot be read: %v", err)
 		}
 	})
+}
+
+func TestASparseFileHasItsHoles(t *testing.T) {
+	program, work := testtool.Need(t, "tar"), t.TempDir()
+	must(0, os.WriteFile(filepath.Join(work, "holes"), []byte("holes"), 0o644))
+	must(0, os.Truncate(filepath.Join(work, "holes"), 1<<20))
+	for _, format := range []string{"gnu", "pax"} {
+		data, err := exec.CommandContext(t.Context(), program, "--create", "--sparse", "--format", format, "--directory", work, "holes").Output()
+		if err != nil {
+			t.Skip("not GNU tar: ", err)
+		}
+		wantFile(t, open(t, Cache{}, blobOf(data)), "holes", "holes"+strings.Repeat("\x00", 1<<20-len("holes")))
+	}
 }

@@ -125,7 +125,9 @@ func TestADoubtfulVersionIsNeverNotAffected(t *testing.T) {
 	for want, list := range map[string]entries{
 		`"1.2.0.git1a2b" cannot be compared`: serveAt(site, "1.2.0.git1a2b", retriesOld),
 		"metadata for the versions":          slices.Concat(serveAt(site, "1.8", retriesOld), serveAt(site, "1.9", retriesOld)),
-		"where the code says 1.11":           append(serveAt(site, "1.9", retriesOld), file(site+"/serve/_version.py", "__version__ = '1.11'\n")),
+		"files say 1.11":                     append(serveAt(site, "1.9", retriesOld), file(site+"/serve/_version.py", "__version__ = '1.11'\n")),
+		"files say 2.0.git1":                 append(serveAt(site, "1.9", retriesOld), file(site+"/serve/version.py", "__version__ = '0.1'\n"), file(site+"/serve/__init__.py", "__version__ = '2.0.git1'\n")),
+		"files say 2.0;":                     append(serveAt(site, "2.0", retriesOld), file(site+"/serve-2.0.dist-info/METADATA", "Version: 1.0\n")),
 		"nothing says which version":         bareServe(site),
 	} {
 		wantConflict(t, set, testimage.Image(list), want)
@@ -141,6 +143,8 @@ func TestWhatPythonWouldNotRunIsAConflict(t *testing.T) {
 			wantConflict(t, diffs(retries), testimage.Image(append(serveAt(site, "1.0", config), extra)), want)
 		}
 	}
+	compiled := testimage.Image(append(serveAt(site, "1.0", retriesOld), file(site+"/serve/config.abi3.so", "\x00")))
+	wantConflict(t, diffs(diffOf("serve/config.py", retriesOld, "")), compiled, "is compiled into")
 	img := testimage.Image(serveAt(site, "1.0", retriesOld))
 	wantConflict(t, diffs(diffOf("serve/config.py", retriesOld, "PORT = (80\n")), img, "would no longer be valid Python")
 	apply(t, patcher(diffs(diffOf("serve/config.py", "PORT = (80\n", "PORT = (81\n"))), testimage.Image(serveAt(site, "1.0", "PORT = (80\n")))

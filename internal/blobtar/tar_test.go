@@ -93,16 +93,15 @@ func TestDamagedTarsReadAsInArchiveTar(t *testing.T) {
 func TestSparseFilesReadAsInArchiveTar(t *testing.T) {
 	program, work := testtool.Need(t, "tar"), t.TempDir()
 	for _, name := range []string{"a", "holes", "z"} {
-		must(0, os.WriteFile(filepath.Join(work, name), []byte(name), 0o644))
+		must(t, os.WriteFile(filepath.Join(work, name), []byte(name), 0o644))
 	}
-	must(0, os.Truncate(filepath.Join(work, "holes"), 1<<20))
+	must(t, os.Truncate(filepath.Join(work, "holes"), 1<<20))
 	for _, format := range []string{"gnu", "pax"} {
 		data, err := exec.CommandContext(t.Context(), program, "--create", "--sparse", "--format", format, "--directory", work, "a", "holes", "z").Output()
 		if err != nil {
 			t.Skip("not GNU tar: ", err)
 		}
 		agreesWithArchiveTar(t, data)
-		wantFile(t, open(t, Cache{}, blobOf(data)), "z", "z")
 	}
 }
 
@@ -111,4 +110,11 @@ func FuzzTar(f *testing.F) {
 	f.Add(sampleTar(tar.FormatGNU))
 	f.Add(testimage.Tar(testimage.File("a", "text").Xattr("user.k", "v"), testimage.File("b", "")))
 	f.Fuzz(func(t *testing.T, data []byte) { agreesWithArchiveTar(t, mendChecksums(slices.Clone(data))) })
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
 }

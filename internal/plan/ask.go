@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/layerpatch/layerpatch/internal/action"
 	"github.com/layerpatch/layerpatch/internal/python"
@@ -154,12 +155,15 @@ func byVersion(rule rewrite.Rule, in *python.Installation, survey *python.Survey
 	case !anyRelease.Contains(in.Version):
 		return verdict(action.Conflict, `, and the version %q cannot be compared with that; without "versions" the code decides`, in.Version)
 	}
-	inSource, err := survey.SourceVersion(in)
+	hints, err := survey.VersionHints(in)
 	if err != nil {
 		return nil, err
 	}
-	if rule.Versions.Contains(inSource) {
-		return verdict(action.Conflict, `, and the metadata says %s where the code says %s; without "versions" the code decides`, in.Version, inSource)
+	for _, hint := range hints {
+		// A word such as "unknown" says nothing, but 2.0.git1 may be within the range.
+		if rule.Versions.Contains(hint) || !anyRelease.Contains(hint) && unicode.IsDigit(rune(hint[0])) {
+			return verdict(action.Conflict, `, and the metadata says %s where the package's files say %s; without "versions" the code decides`, in.Version, hint)
+		}
 	}
 	return verdict(action.NotAffected, "")
 }

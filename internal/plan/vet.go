@@ -42,11 +42,14 @@ func (pl *planner) vet(a *answer, names []string, survey *python.Survey, shadows
 		if err := pl.vetPlace(names[i], survey); err != nil {
 			return err
 		}
-		if edit.Kind != change.File || a.Prebuilt {
+		if edit.Kind != change.File && edit.Kind != change.Removal || a.Prebuilt { // a removed source's extension module would go on running too
 			continue
 		}
-		if err := shadows.Of(names[i]); err != nil && !shadows.Lifted(names[i], removed) {
+		if err := shadows.Of(names[i]); err != nil && !shadows.Lifted(names[i], removed) && (edit.Kind == change.File || shadows.IsCompiled(names[i])) {
 			return action.ConflictError(err.Error())
+		}
+		if edit.Kind == change.Removal {
+			continue
 		}
 		if err := pl.vetSyntax(names[i], edit); err != nil {
 			return err

@@ -58,15 +58,33 @@ func (s *Survey) installation(site *site, name string) (*Installation, error) {
 	return in, err
 }
 
-// SourceVersion returns the __version__ that an installation's own code spells out, or "".
-func (s *Survey) SourceVersion(in *Installation) (string, error) {
+// sourceVersions returns each __version__ that an installation's own code spells out.
+func (s *Survey) sourceVersions(in *Installation) (versions []string, _ error) {
 	for _, file := range []string{"version.py", "_version.py", "__init__.py", "."} { // the last is for a module such as six.py
 		source, err := s.read(in.Modules[0].Path, file)
-		if version := firstGroup(versionVariable, source); err != nil || version != "" {
-			return version, err
+		if err != nil {
+			return nil, err
+		}
+		if version := firstGroup(versionVariable, source); version != "" {
+			versions = append(versions, version)
 		}
 	}
-	return "", nil
+	return versions, nil
+}
+
+// SourceVersion returns the __version__ that an installation's own code spells out, or "".
+func (s *Survey) SourceVersion(in *Installation) (string, error) {
+	versions, err := s.sourceVersions(in)
+	return cmp.Or(versions...), err
+}
+
+// VersionHints returns what, apart from its METADATA, tells of an installation's version: its code, and the name of its .dist-info.
+func (s *Survey) VersionHints(in *Installation) ([]string, error) {
+	versions, err := s.sourceVersions(in)
+	if _, named, _ := distributionOf(path.Base(in.Metadata)); named != "" {
+		versions = append(versions, named)
+	}
+	return versions, err
 }
 
 var (

@@ -50,6 +50,11 @@ func (sh *Shadows) isPackage(dir string) bool {
 	return exists(".") && (exists("__init__.py") || exists("__init__.pyc") || sh.extensionsIn(dir)["__init__"] != "")
 }
 
+// IsCompiled reports whether an extension module of a source's name lies beside it.
+func (sh *Shadows) IsCompiled(source string) bool {
+	return sh.extensionsIn(path.Dir(source))[strings.TrimSuffix(path.Base(source), ".py")] != ""
+}
+
 // Lifted reports whether what hides a source is among the removed paths.
 func (sh *Shadows) Lifted(source string, removed map[string]bool) bool {
 	stem := strings.TrimSuffix(source, ".py")

@@ -148,7 +148,7 @@ func (s *Survey) redirectTo(from *site, dirs []string, code string) (r redirect,
 
 // readPth splits a .pth or .egg-link file into directories and code, as the site module does.
 func readPth(siteDir, text string) (dirs []string, code string) {
-	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
+	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(text, "\ufeff"), func(r rune) bool { return r == '\n' || r == '\r' }) {
 		switch line = strings.TrimRight(line, " \t\r\n"); {
 		case strings.HasPrefix(line, "import "), strings.HasPrefix(line, "import\t"):
 			code += line + "\n"

@@ -79,7 +79,7 @@ func TestACopyIsAnInstallationIfPythonCanImportIt(t *testing.T) {
 		"a script on the default PATH":     {list: append(bare("api"), file("usr/bin/start", "#!/bin/sh\ncd /api\n")), config: python.Config{Cmd: []string{"start"}}, want: "api"},
 		"a comment in a script":            {list: append(bare("libs"), file("start.sh", "# see /libs\n")), config: python.Config{Entrypoint: []string{"/start.sh"}}},
 		"sys.path in the entry point":      {list: append(bare("libs"), file("app/main.py", "sys.path.insert(0, '/libs')\n")), config: python.Config{Cmd: []string{"/app/main.py"}}, want: "libs"},
-		"addsitedir, and a .pth there":     {list: append(bare("last"), file(site+"/a.pth", "import site; site.addsitedir('/more')\n"), file("more/m.py", ""), file("more/b.pth", "../last\n")), want: "last"},
+		"addsitedir, and a .pth there":     {list: append(bare("last"), file(site+"/a.pth", "import site; site.addsitedir('/more')\n"), file("more/m.py", ""), file("more/b.pth", "# more\r../last\r")), want: "last"},
 		"sitecustomize":                    {list: append(bare("more"), file(site+"/sitecustomize.py", `sys.path.append("/more")`)), want: "more"},
 		"the library's sitecustomize":      {list: append(bare("more"), file("lib/python3.12/os.py", ""), file("lib/python3.12/sitecustomize.py", `sys.path.append("/more")`)), want: "more"},
 		"a hook that a .pth imports":       {list: append(bare("more"), file(site+"/a.pth", "import os; import hook\n"), file(site+"/hook.py", `sys.path.append("/more")`)), want: "more"},
