@@ -16,12 +16,17 @@ import (
 // wantWarm checks that a cache holds a private scan of each of bulkyImage's layers, and that they serve.
 func (w *workplace) wantWarm(t *testing.T, clean string) {
 	t.Helper()
+	w.wantReadAtMost(t, clean, 0)
+}
+
+func (w *workplace) wantReadAtMost(t *testing.T, clean string, most int64) {
+	t.Helper()
 	got := decode[struct {
 		Destination struct{ Digest string }
 		BytesRead   *int64
 	}](t, w.layerpatch(t, "apply", w.src, w.ref("warm:latest"), "--report", "-").ok(t))
-	if got.Destination.Digest != clean || *got.BytesRead != 0 {
-		t.Errorf("read %d bytes and gave %s, want none and %s", *got.BytesRead, got.Destination.Digest, clean)
+	if got.Destination.Digest != clean || *got.BytesRead > most {
+		t.Errorf("read %d bytes and gave %s, want at most %d and %s", *got.BytesRead, got.Destination.Digest, most, clean)
 	}
 	wantPrivate(t, w.cache)
 }
@@ -74,7 +79,9 @@ func TestCacheSurvivesAKilledWriter(t *testing.T) {
 	wantPrivate(t, w.cache)
 
 	w.layerpatch(t, "apply", w.src, w.ref("patched:latest")).gives(t, clean)
-	w.wantWarm(t, clean)
+	// The killed run read the small layers through a proxy, so this registry has to show that it has them.
+	layers := w.manifest(t, w.src).Layers
+	w.wantReadAtMost(t, clean, layers[1].Size+layers[2].Size)
 	w.layerpatch(t, "cache", "prune").ok(t)
 	if files := w.cached(t, "*"); len(files) > 0 {
 		t.Errorf("prune has left %q", files)
@@ -102,7 +109,7 @@ func TestCacheMendsADamagedEntry(t *testing.T) {
 		t.Run(damage, func(t *testing.T) {
 			writeFile(t, torch, content)
 			w.layerpatch(t, "apply", w.src, w.ref("patched:latest")).gives(t, clean)
-			if readFile(t, torch) != whole {
+			if readFile(t, torch) == content { // a new entry has other random samples than the first
 				t.Error("the entry is still damaged")
 			}
 			w.wantWarm(t, clean)
