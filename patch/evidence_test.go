@@ -270,3 +270,24 @@ func TestARuleWithoutAnActionIsAnError(t *testing.T) {
 		}
 	}
 }
+
+func TestAnotherFormOfAModuleEarlierOnThePathIsAConflict(t *testing.T) {
+	serve := serveAt(site, "1.0", retriesOld)
+	with := func(extra string) entries {
+		return append(slices.Clone(serve), file(extra, ""))
+	}
+	inApp := func(list entries) v1.Image {
+		return must(mutate.Config(testimage.Image(list), v1.Config{WorkingDir: "/app"}))
+	}
+	for _, rival := range []string{"app/serve.py", "app/serve.pyc", "app/serve.abi3.so"} {
+		wantConflict(t, diffs(retries), inApp(with(rival)), "may import /"+rival)
+	}
+	for _, harmless := range []string{"app/server.py", "app/serve.yaml", "src/serve.py"} {
+		apply(t, patcher(diffs(retries)), inApp(with(harmless)))
+	}
+
+	nested := append(with(site+"/serve/sub.abi3.so"), file(site+"/serve/sub/x.py", retriesOld))
+	fix := diffs(diffOf("serve/sub/x.py", retriesOld, retriesNew))
+	wantConflict(t, fix, testimage.Image(nested), "instead of a directory without __init__.py")
+	apply(t, patcher(fix), testimage.Image(append(nested, file(site+"/serve/sub/__init__.py", ""))))
+}

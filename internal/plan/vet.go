@@ -58,7 +58,7 @@ func (pl *planner) vet(a *answer, names []string, survey *python.Survey, shadows
 	return nil
 }
 
-// vetRivals refuses an installation whose module Python may take from an archive or the standard library instead.
+// vetRivals refuses an installation whose module Python may take from an archive, the standard library or the working directory instead.
 func vetRivals(a *answer, names []string, survey *python.Survey) error {
 	if a.In == nil || a.Idle {
 		return nil
@@ -74,7 +74,11 @@ func vetRivals(a *answer, names []string, survey *python.Survey) error {
 		if a.Prebuilt {
 			continue // a backport that a lock lists is installed as pip would
 		}
-		for _, file := range filesIn(m, names, survey) {
+		files := filesIn(m, names, survey)
+		if rival := survey.InImportDirs(a.In, m); rival != "" && len(files) > 0 {
+			return action.Conflictf("Python may import /%s instead of the %s in /%s; rename that file, or delete it by an earlier rule of a patch set", rival, m.Name, a.In.Root())
+		}
+		for _, file := range files {
 			if rival := survey.InLibrary(a.In, file); rival != "" {
 				return action.Conflictf("Python imports /%s instead of the %s in /%s; change that file by a replace rule of a patch set, or delete it by an earlier rule", rival, file, a.In.Root())
 			}

@@ -10,7 +10,6 @@ import (
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -35,10 +34,25 @@ func (sh *Shadows) Of(source string) error {
 	if extension := sh.extensionsIn(dir)[stem]; extension != "" {
 		return fmt.Errorf("/%s is compiled into %s, which Python imports instead; to run the source, delete that file by an earlier rule of a patch set", source, extension)
 	}
-	if version, ok := frozenIn(sh.FS, source); ok {
-		return fmt.Errorf("/%s is frozen into Python %s, which never reads the file; changing it takes a new interpreter", source, version)
+	if extension := sh.compiledParent(dir); extension != "" {
+		return fmt.Errorf("/%s is hidden by /%s, which Python imports instead of a directory without __init__.py", source, extension)
 	}
-	return nil
+	return hiddenInLibrary(sh.FS, source)
+}
+
+// compiledParent returns an extension module that takes the place of a directory or of one above it,
+// as sub.abi3.so does for a sub/ that is no package, or else "". A plain lib.so counts only inside a package.
+func (sh *Shadows) compiledParent(dir string) string {
+	for ; dir != "."; dir = path.Dir(dir) {
+		parent, name := path.Dir(dir), path.Base(dir)
+		if sh.isPackage(dir) {
+			continue
+		}
+		if extension := sh.extensionsIn(parent)[name]; extension != "" && (extension != name+".so" || sh.isPackage(parent)) {
+			return path.Join(parent, extension)
+		}
+	}
+	return ""
 }
 
 // isPackage reports whether a directory has an __init__ in any form.
@@ -99,30 +113,22 @@ func (s *Survey) Compiled(module string) string {
 	return s.compiled[module]
 }
 
-// frozenSince has the minor version of Python 3 from which each module is built
-// into the interpreter, as in CPython's Python/frozen.c.
-var frozenSince = map[string]int{
-	"importlib/_bootstrap": 3, "importlib/_bootstrap_external": 5, "zipimport": 8,
-	"abc": 11, "codecs": 11, "io": 11, "os": 11, "site": 11, "stat": 11, "_collections_abc": 11, "_sitebuiltins": 11,
-	"genericpath": 11, "ntpath": 11, "posixpath": 11, "importlib/util": 11, "importlib/machinery": 11, "runpy": 11,
-}
-
-var (
-	stdlibModule = regexp.MustCompile(`^(.*\bpython(3\.(\d+))t?)/([\w/]+)\.py$`)
-	stdlibZip    = regexp.MustCompile(`^python3\d+t?\.zip$`) // first on the path of every interpreter
-)
-
-func frozenIn(fsys fs.FS, source string) (version string, frozen bool) {
-	match := stdlibModule.FindStringSubmatch(source)
-	if match == nil {
-		return "", false
+// InImportDirs returns a file that Python may import instead of a module of an installation because it is of
+// another form and earlier on the path, such as app/serve.py or app/serve.abi3.so for the package serve/, or else "".
+func (s *Survey) InImportDirs(in *Installation, m Module) string {
+	top, _, _ := strings.Cut(m.Name, "/")
+	stem := strings.TrimSuffix(top, ".py")
+	for _, dir := range s.importDirs {
+		if dir == in.Root() || s.exists(dir, top) && (top != stem || s.isPackage(path.Join(dir, top))) {
+			continue // a copy of the same form is an installation of its own
+		}
+		for _, e := range s.sites[dir].entries {
+			if name := e.Name(); strings.HasPrefix(name, stem+".") && (name == stem+".py" || name == stem+".pyc" || extensionName.MatchString(name)) {
+				return path.Join(dir, name)
+			}
+		}
 	}
-	minor, _ := strconv.Atoi(match[3])
-	if since, ok := frozenSince[match[4]]; !ok || minor < since {
-		return "", false
-	}
-	_, err := fs.Stat(fsys, match[1]+"/os.py") // the landmark by which Python knows its library
-	return match[2], err == nil
+	return ""
 }
 
 // A zipOnPath is an archive that zipimport reads modules from.
@@ -146,20 +152,27 @@ func (s *Survey) addZip(entry string) {
 // ZipWith returns an archive on Python's path that has a module, such as "serve" or "six.py", or else "".
 func (s *Survey) ZipWith(module string) (string, error) {
 	for _, z := range s.zips {
-		if z.names == nil {
-			if err := z.list(s.FS); err != nil {
-				return "", fmt.Errorf("/%s is on Python's path: %w", z.file, err)
-			}
-		}
-		prefix := z.inner + module
-		if !strings.HasSuffix(module, ".py") {
-			prefix += "/"
-		}
-		if i, _ := slices.BinarySearch(z.names, prefix); i < len(z.names) && strings.HasPrefix(z.names[i], prefix) {
+		if has, err := z.has(s.FS, module); err != nil {
+			return "", err
+		} else if has {
 			return z.file, nil
 		}
 	}
 	return "", nil
+}
+
+func (z *zipOnPath) has(fsys fs.FS, module string) (bool, error) {
+	if z.names == nil {
+		if err := z.list(fsys); err != nil {
+			return false, fmt.Errorf("/%s is on Python's path: %w", z.file, err)
+		}
+	}
+	prefix := z.inner + module
+	if !strings.HasSuffix(module, ".py") {
+		prefix += "/"
+	}
+	i, _ := slices.BinarySearch(z.names, prefix)
+	return i < len(z.names) && strings.HasPrefix(z.names[i], prefix), nil
 }
 
 // bundledSite is where shiv and pex keep the packages that they unpack and put on the path.

@@ -207,3 +207,19 @@ func FuzzSurvey(f *testing.F) {
 		}
 	})
 }
+
+func TestTheLibrarysZipHidesItsSources(t *testing.T) {
+	var archive bytes.Buffer
+	w := zip.NewWriter(&archive)
+	must(w.Create("ssl.pyc"))
+	must(w.Create("json/__init__.py"))
+	must(0, w.Close())
+	shadows := python.Shadows{FS: fstest.MapFS{"lib/python3.12/os.py": {}, "lib/python3.13/os.py": {}, "lib/python312.zip": {Data: archive.Bytes()}}}
+	for source, hidden := range map[string]bool{
+		"lib/python3.12/ssl.py": true, "lib/python3.12/json/decoder.py": true, "lib/python3.12/socket.py": false, "lib/python3.13/ssl.py": false,
+	} {
+		if err := shadows.Of(source); (err != nil) != hidden {
+			t.Errorf("%s: got %v, want hidden=%v", source, err, hidden)
+		}
+	}
+}
