@@ -68,14 +68,14 @@ func vetRivals(a *answer, names []string, survey *python.Survey) error {
 		if err != nil {
 			return err
 		}
-		if archive != "" && (i == 0 && len(names) == 0 || len(filesIn(m, names, survey)) > 0) {
+		files := filesIn(m, names, survey)
+		if archive != "" && (i == 0 && len(names) == 0 || len(files) > 0) {
 			return action.Conflictf("/%s is on Python's path and has %s too, where it cannot be patched; unpack it, or delete it by an earlier rule of a patch set", archive, m.Name)
 		}
-		if a.Prebuilt {
-			continue // a backport that a lock lists is installed as pip would
+		if a.Prebuilt || len(files) == 0 { // a backport that a lock lists is installed as pip would
+			continue
 		}
-		files := filesIn(m, names, survey)
-		if rival := survey.InImportDirs(a.In, m); rival != "" && len(files) > 0 {
+		if rival := survey.InImportDirs(a.In, m); rival != "" {
 			return action.Conflictf("Python may import /%s instead of the %s in /%s; rename that file, or delete it by an earlier rule of a patch set", rival, m.Name, a.In.Root())
 		}
 		for _, file := range files {
