@@ -7,10 +7,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/layerpatch/layerpatch/internal/cachedir"
 	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
@@ -22,9 +22,6 @@ const (
 	// entrySuffix changes whenever the format of a scan does, or what it keeps.
 	entrySuffix = ".v5.scan"
 	draftSuffix = ".draft.scan"
-	// draftLife is how long a draft may go unwritten before it counts as left
-	// by a killed process. A mistake only costs a slow writer its cache entry.
-	draftLife = time.Hour
 )
 
 // A Cache is a directory of scans, one file for each layer digest, readable by
@@ -45,67 +42,30 @@ type Usage struct {
 }
 
 // Usage measures the cache.
-func (c Cache) Usage() (Usage, error) {
-	files, err := c.list()
+func (c Cache) Usage() (Usage, error) { return usageOf(c.scans().List()) }
+
+// Prune removes scans, those used longest ago first, until at most keep bytes
+// are left. It returns what it removed.
+func (c Cache) Prune(keep int64) (Usage, error) { return usageOf(c.scans().Prune(keep, keep > 0)) }
+
+func usageOf(files []fs.FileInfo, err error) (Usage, error) {
 	var usage Usage
 	for _, file := range files {
-		usage.add(file)
+		usage.Size += file.Size()
+		if !isDraft(file.Name()) && !strings.HasSuffix(file.Name(), noteSuffix) {
+			usage.Scans++
+		}
 	}
 	return usage, err
 }
 
-func (u *Usage) add(file fs.FileInfo) {
-	u.Size += file.Size()
-	if !strings.HasSuffix(file.Name(), draftSuffix) && !strings.HasSuffix(file.Name(), noteSuffix) {
-		u.Scans++
-	}
-}
-
-// Prune removes scans, those used longest ago first, until at most keep bytes
-// are left. It returns what it removed.
-func (c Cache) Prune(keep int64) (Usage, error) {
-	files, err := c.list()
-	if err != nil {
-		return Usage{}, err
-	}
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	var removed Usage
-	for _, file := range files {
-		if strings.HasSuffix(file.Name(), draftSuffix) {
-			if keep > 0 && time.Since(file.ModTime()) < draftLife {
-				continue
-			}
-		} else if file.Size() <= keep {
-			keep -= file.Size()
-			continue
-		}
-		if err := os.Remove(filepath.Join(c.Dir, scansDir, file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return removed, err
-		}
-		removed.add(file)
-	}
-	return removed, nil
-}
-
 func (c Cache) maxSize() int64 { return cmp.Or(c.MaxSize, DefaultCacheSize) }
 
-// list returns the cache's own files, and no others that may lie in Dir.
-func (c Cache) list() ([]fs.FileInfo, error) {
-	if c.Dir == "" {
-		return nil, nil
-	}
-	entries, err := os.ReadDir(filepath.Join(c.Dir, scansDir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var files []fs.FileInfo
-	for _, e := range entries {
-		if file, err := e.Info(); err == nil && strings.HasSuffix(e.Name(), ".scan") {
-			files = append(files, file)
-		}
-	}
-	return files, err
+func (c Cache) scans() cachedir.Dir {
+	return cachedir.Dir{Cache: c.Dir, Name: scansDir, Suffix: ".scan", IsDraft: isDraft}
 }
+
+func isDraft(name string) bool { return strings.HasSuffix(name, draftSuffix) }
 
 // open returns the directory of scans. Files opened through an os.Root can be
 // renamed and removed while they are open, on Windows too.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/layerpatch/layerpatch/internal/cachedir"
 	"github.com/layerpatch/layerpatch/internal/spool"
 )
 
@@ -116,7 +117,7 @@ func TestTheCacheKeepsWhatWasUsedLastWithinItsBound(t *testing.T) {
 		if err := os.WriteFile(name, nil, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_ = os.Chtimes(name, time.Time{}, time.Now().Add(-2*draftLife))
+		_ = os.Chtimes(name, time.Time{}, time.Now().Add(-2*cachedir.DraftLife))
 	}
 	for i := 1; i < 10; i++ {
 		blob := gzipped(file("a", prose(i, 50_000)))

@@ -2,20 +2,18 @@ package pyindex
 
 import (
 	"crypto/rand"
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
+
+	"github.com/layerpatch/layerpatch/internal/cachedir"
 )
 
 const (
 	wheelsDir   = "wheels"
 	draftPrefix = "layerpatch-draft-"
-	// draftLife is how long a download may go unwritten before it counts as left by a killed process.
-	draftLife = time.Hour
 )
 
 // A Cache is a directory of wheels, named by their SHA-256. Processes may share it:
@@ -34,49 +32,21 @@ type Usage struct {
 }
 
 // Usage measures the cache.
-func (c Cache) Usage() (usage Usage, err error) {
-	files, err := c.list()
+func (c Cache) Usage() (Usage, error) { return usageOf(c.wheels().List()) }
+
+// Prune keeps the wheels used last that fit in keep bytes, and returns what it removed.
+func (c Cache) Prune(keep int64) (Usage, error) { return usageOf(c.wheels().Prune(keep, true)) }
+
+func usageOf(files []fs.FileInfo, err error) (Usage, error) {
+	usage := Usage{Wheels: len(files)}
 	for _, file := range files {
-		usage = Usage{usage.Wheels + 1, usage.Size + file.Size()}
+		usage.Size += file.Size()
 	}
 	return usage, err
 }
 
-// Prune keeps the wheels used last that fit in keep bytes, and returns what it removed.
-func (c Cache) Prune(keep int64) (removed Usage, err error) {
-	files, err := c.list()
-	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, file := range files {
-		isDraft := strings.HasPrefix(file.Name(), draftPrefix)
-		switch {
-		case isDraft && time.Since(file.ModTime()) < draftLife:
-		case !isDraft && file.Size() <= keep:
-			keep -= file.Size()
-		default:
-			if err := os.Remove(filepath.Join(c.Dir, wheelsDir, file.Name())); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return removed, err
-			}
-			removed = Usage{removed.Wheels + 1, removed.Size + file.Size()}
-		}
-	}
-	return removed, err
-}
-
-func (c Cache) list() ([]fs.FileInfo, error) {
-	if c.Dir == "" {
-		return nil, nil
-	}
-	entries, err := os.ReadDir(filepath.Join(c.Dir, wheelsDir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var files []fs.FileInfo
-	for _, e := range entries {
-		if file, err := e.Info(); err == nil && strings.HasSuffix(e.Name(), ".whl") {
-			files = append(files, file)
-		}
-	}
-	return files, err
+func (c Cache) wheels() cachedir.Dir {
+	return cachedir.Dir{Cache: c.Dir, Name: wheelsDir, Suffix: ".whl", IsDraft: func(name string) bool { return strings.HasPrefix(name, draftPrefix) }}
 }
 
 func (c Cache) open(h Hash) (*os.File, error) {
