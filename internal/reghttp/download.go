@@ -62,7 +62,7 @@ func (d *download) Read(p []byte) (int, error) {
 		return 0, d.err
 	}
 	d.pos += int64(n)
-	d.pace.observe(start, time.Now(), d.blob.arrived.Load())
+	d.pace.observe(start, time.Now(), d.blob.arrived.Load(), processorsBusy)
 	d.advance()
 	return n, nil
 }
@@ -106,7 +106,7 @@ func (d *download) advance() {
 	// More than one part is behind us if a span was stretched over them.
 	for len(d.parts) > 0 && d.pos >= d.parts[0].end {
 		d.parts[0].release()
-		d.pace.fetched(d.parts[0].took)
+		d.pace.fetched(d.parts[0].took, time.Now())
 		d.parts = d.parts[1:]
 	}
 	limit := d.claim.share(d.pace.ahead)

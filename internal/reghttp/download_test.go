@@ -81,31 +81,46 @@ func TestDownloadsShareOneBudget(t *testing.T) {
 }
 
 func TestPaceReturnsToOneStream(t *testing.T) {
-	p := pace{ahead: 8, window: firstWindow}
-	if p.fetched(time.Second); p.ahead != 8 {
-		t.Errorf("%d parts ahead while they are needed", p.ahead)
-	}
-	if p.fetched(time.Millisecond); p.ahead != 0 || p.window <= firstWindow {
-		t.Errorf("%d parts ahead on a fast connection, with a window of %s", p.ahead, p.window)
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		fetch time.Duration
+		reads []time.Duration // of each part
+		ahead int
+	}{
+		"slow connection": {80 * ms, []time.Duration{20 * ms, 20 * ms, 20 * ms, 20 * ms}, 8},
+		"reader's pauses": {80 * ms, []time.Duration{99 * ms, 99 * ms, 20 * ms, 99 * ms}, 8},
+		"slower reader":   {80 * ms, []time.Duration{99 * ms, 99 * ms, 99 * ms}, 0},
+		"fast connection": {2 * ms, []time.Duration{ms, ms, ms}, 0},
+	} {
+		p, now := pace{ahead: 8, window: firstWindow}, time.Unix(1, 0)
+		for _, read := range c.reads {
+			now = now.Add(read)
+			p.fetched(c.fetch, now)
+		}
+		if p.ahead != c.ahead || (p.window > firstWindow) != (c.ahead == 0) {
+			t.Errorf("%s: %d parts ahead, with a window of %s", name, p.ahead, p.window)
+		}
 	}
 }
 
 func TestPaceWidensOnlyWhereItPays(t *testing.T) {
 	for name, c := range map[string]struct {
 		connection, link, reader float64 // MB/s
+		busy                     bool
 		least, most              int
 	}{
-		"fast connection":  {2000, 2000, 1e6, 0, 0},
-		"slow reader":      {100, 2000, 10, 0, 0},
-		"slow connections": {50, 2000, 1e6, maxParts, maxParts},
-		"slow link":        {100, 100, 1e6, 1, 4},
+		"fast connection":  {2000, 2000, 1e6, false, 0, 0},
+		"slow reader":      {100, 2000, 10, false, 0, 0},
+		"slow connections": {50, 2000, 1e6, false, maxParts, maxParts},
+		"busy processors":  {50, 2000, 1e6, true, 0, 0},
+		"slow link":        {100, 100, 1e6, false, 1, 4},
 	} {
 		var p pace
 		now := time.Unix(1, 0)
 		for mb := range int64(300) {
 			start := now
 			now = now.Add(time.Duration(float64(time.Second) / min(c.connection*float64(p.ahead+1), c.link)))
-			p.observe(start, now, (mb+1)*1e6)
+			p.observe(start, now, (mb+1)*1e6, func() bool { return c.busy })
 			now = now.Add(time.Duration(float64(time.Second) / c.reader))
 		}
 		if p.ahead < c.least || p.ahead > c.most {

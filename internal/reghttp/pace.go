@@ -1,6 +1,7 @@
 package reghttp
 
 import (
+	"runtime/metrics"
 	"time"
 )
 
@@ -12,6 +13,8 @@ const (
 	fastStream = 250e6
 	// paceMemory is how long no more parts are added after more parts did not raise the rate.
 	paceMemory = 5 * time.Second
+	// maxNeedless is more than one, since a reader may be slow for a part, as on a stretch of text.
+	maxNeedless = 3
 )
 
 // A pace decides how many parts to fetch ahead of a reader. That is none as
@@ -26,14 +29,21 @@ type pace struct {
 
 	widened     time.Time
 	widenedFrom float64 // the rate before that
+
+	lastPart time.Time // when the reader finished it
+	needless int       // parts in a row that one stream could have brought in time
 }
 
-// observe records a Read that took from start to now.
-func (p *pace) observe(start, now time.Time, arrived int64) {
-	if p.since.IsZero() {
-		p.since, p.window = start, firstWindow
+// observe records a Read that took from start to now. If the processors are busy, the
+// Read has waited for one of them, and its time says nothing against the connection.
+func (p *pace) observe(start, now time.Time, arrived int64, busy func() bool) {
+	if p.since.IsZero() { // the wait for the first byte is no rate
+		p.since, p.arrived, p.window = now, arrived, firstWindow
+		return
 	}
-	p.waited += now.Sub(start)
+	if took := now.Sub(start); took < time.Millisecond || !busy() {
+		p.waited += took
+	}
 	elapsed := now.Sub(p.since)
 	if elapsed < p.window {
 		return
@@ -49,11 +59,21 @@ func (p *pace) observe(start, now time.Time, arrived int64) {
 	p.since, p.arrived, p.waited = now, arrived, 0
 }
 
-// fetched records how long a part took. If one connection was fast enough after all, the reader
-// had been waiting for a processor and not for the network. The download then returns to one
-// stream, and uses a longer window, so that it does not make the same mistake again.
-func (p *pace) fetched(took time.Duration) {
-	if p.ahead > 0 && took.Seconds()*fastStream < partSize {
+// fetched records how long a part took to fetch, now that it has been read. If parts come
+// faster than they are read, the download returns to one stream. It then uses a longer
+// window, so that it does not make the same mistake again.
+func (p *pace) fetched(took time.Duration, now time.Time) {
+	if p.needless++; took > now.Sub(p.lastPart) && took.Seconds()*fastStream > partSize {
+		p.needless = 0
+	}
+	if p.lastPart = now; p.ahead > 0 && p.needless >= maxNeedless {
 		p.ahead, p.widenedFrom, p.window = 0, 0, min(8*p.window, maxWindow)
 	}
+}
+
+// processorsBusy reports whether some goroutine is waiting for a processor.
+func processorsBusy() bool {
+	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	metrics.Read(runnable)
+	return runnable[0].Value.Uint64() > 0
 }
