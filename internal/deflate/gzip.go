@@ -4,12 +4,13 @@
 // version of layerpatch. The output of compress/gzip changes between Go
 // releases, and floating-point heuristics differ between processors, so this
 // encoder uses integers only and is frozen: every constant and every tie-break
-// in it is part of its output. Do not tune it.
+// in it is part of its output.
 package deflate
 
 import (
 	"encoding/binary"
 	"hash/crc32"
+	"sync"
 )
 
 const (
@@ -20,16 +21,26 @@ const (
 	blockTokens = 1 << 15
 )
 
+// A workspace is the memory that one member needs. A wheel's layer has hundreds of small members.
+type workspace struct {
+	matcher
+	tokens [blockTokens]token
+}
+
+var workspaces = sync.Pool{New: func() any { return new(workspace) }}
+
 // Gzip returns data compressed as a single gzip member.
 func Gzip(data []byte) []byte {
 	w := bitWriter{out: append(make([]byte, 0, len(data)/4+64), header...)}
-	m := matcher{data: data}
-	tokens := make([]token, 0, min(len(data), blockTokens))
+	space := workspaces.Get().(*workspace)
+	space.data = data
 	for final := false; !final; {
-		tokens = m.appendTokens(tokens[:0], blockTokens)
-		final = m.pos == len(data)
+		tokens := space.appendTokens(space.tokens[:0], blockTokens)
+		final = space.pos == len(data)
 		w.block(tokens, final)
 	}
+	space.matcher = matcher{}
+	workspaces.Put(space)
 	return appendTrailer(w.finish(), crc32.ChecksumIEEE(data), int64(len(data)))
 }
 

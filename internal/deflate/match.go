@@ -29,45 +29,53 @@ type matcher struct {
 
 // appendTokens advances until there are limit tokens or the data ends.
 func (m *matcher) appendTokens(tokens []token, limit int) []token {
-	for m.pos < len(m.data) && len(tokens) < limit {
-		length, distance := m.longest(m.record(m.pos))
-		if length < minMatch {
-			tokens = append(tokens, token{value: uint16(m.data[m.pos])})
-			m.pos++
+	data, pos := m.data, m.pos
+	recorded := len(data) - 7 // the last few positions are left out of the tables, and start no match
+	for pos < len(data) && len(tokens) < limit {
+		length, distance := 1, 0
+		if pos < recorded {
+			if candidate := m.record(data, pos); uint16(pos)-candidate-1 < maxDistance {
+				length, distance = m.longest(pos, candidate)
+			}
+		}
+		if distance == 0 {
+			tokens = append(tokens, token{value: uint16(data[pos])})
+			pos++
 			continue
 		}
 		tokens = append(tokens, token{uint16(length), uint16(distance)})
-		for i := 1; i < length; i++ {
-			m.record(m.pos + i)
+		for i, end := pos+1, min(pos+length, recorded); i < end; i++ {
+			m.record(data, i)
 		}
-		m.pos += length
+		pos += length
 	}
+	m.pos = pos
 	return tokens
 }
 
 // record enters pos in the tables and returns the position that it displaces.
-// The last few positions are left out, and get themselves back.
-func (m *matcher) record(pos int) uint16 {
-	if pos+8 > len(m.data) {
-		return uint16(pos)
-	}
-	hash := binary.LittleEndian.Uint64(m.data[pos:]) << (64 - 8*minMatch) * 0x9e3779b97f4a7c15 >> (64 - hashBits)
+func (m *matcher) record(data []byte, pos int) uint16 {
+	hash := binary.LittleEndian.Uint64(data[pos:pos+8]) << (64 - 8*minMatch) * 0x9e3779b97f4a7c15 >> (64 - hashBits)
 	old := m.newest[hash]
 	m.newest[hash], m.older[uint16(pos)] = uint16(pos), old
 	return old
 }
 
 // longest returns the best match in the chain from candidate, the nearest if
-// several are as long.
-func (m *matcher) longest(candidate uint16) (length, distance int) {
-	ahead := m.data[m.pos:min(m.pos+maxMatch, len(m.data))]
-	for tries, last := 0, 0; tries < maxTries; tries++ {
-		d := int(uint16(m.pos) - candidate)
+// several are as long. The distance is 0 if none has minMatch bytes.
+func (m *matcher) longest(pos int, candidate uint16) (length, distance int) {
+	ahead := m.data[pos:min(pos+maxMatch, len(m.data))]
+	length = minMatch - 1
+	for tries, last := 0, 0; tries < maxTries && length < len(ahead); tries++ {
+		d := int(uint16(pos) - candidate)
 		if d <= last || d > maxDistance {
 			break
 		}
-		if n := commonPrefix(ahead, m.data[m.pos-d:]); n > length {
-			length, distance = n, d
+		// A longer match has to agree in the four bytes that end just past the best one so far.
+		if earlier := m.data[pos-d:]; [4]byte(earlier[length-3:]) == [4]byte(ahead[length-3:]) {
+			if n := commonPrefix(ahead, earlier); n > length {
+				length, distance = n, d
+			}
 		}
 		candidate, last = m.older[candidate], d
 	}
