@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"io"
+	"sync"
 )
 
 // ErrAltered means that content does not have the size or hash that was stated for it.
@@ -36,7 +37,7 @@ func Measure(open func() (io.ReadCloser, error)) (Content, error) {
 	}
 	defer r.Close()
 	sum := sha256.New()
-	size, err := io.Copy(sum, r)
+	size, err := stream(sum, r)
 	return Content{Size: size, SHA256: [sha256.Size]byte(sum.Sum(nil)), Open: open}, err
 }
 
@@ -49,7 +50,7 @@ func (c Content) WriteTo(w io.Writer) (int64, error) {
 	}
 	defer r.Close()
 	sum := sha256.New()
-	n, err := io.Copy(io.MultiWriter(w, sum), io.LimitReader(r, c.Size))
+	n, err := stream(io.MultiWriter(w, sum), io.LimitReader(r, c.Size))
 	if err != nil {
 		return n, err
 	}
@@ -65,4 +66,13 @@ func (c Content) ReadAll() ([]byte, error) {
 	buf := bytes.NewBuffer(make([]byte, 0, c.Size))
 	_, err := c.WriteTo(buf)
 	return buf.Bytes(), err
+}
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// stream is io.Copy without a new buffer for each of a wheel's thousands of files.
+func stream(w io.Writer, r io.Reader) (int64, error) {
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	return io.CopyBuffer(w, r, buffer[:])
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/layerpatch/layerpatch/internal/plan"
 	"github.com/layerpatch/layerpatch/internal/record"
@@ -20,6 +21,8 @@ const plansKept = 8
 type memo struct {
 	mu    sync.Mutex
 	plans []*keptPlan // the newest first
+	// used spares the first image a trace, since most Patchers see no second one.
+	used atomic.Bool
 }
 
 // A keptPlan is a plan with all that it was made from.
@@ -32,7 +35,7 @@ type keptPlan struct {
 // plan returns the plan of an earlier image that is alike in all that the
 // plan was made from, or else makes one.
 func (m *memo) plan(ctx context.Context, start *takeoff.Result, job plan.Job) (*plan.Plan, error) {
-	if len(start.Taken) > 0 { // the prelude reads from this very image
+	if !m.used.Swap(true) || len(start.Taken) > 0 { // a prelude reads from this very image
 		return plan.Make(ctx, job)
 	}
 	runtime := job.Runtime()

@@ -49,17 +49,17 @@ func (a *countedAction) Apply(ctx context.Context, target rewrite.Target) (rewri
 	return a.Action.Apply(ctx, target)
 }
 
-func TestTagsThatDifferElsewhereArePlannedOnce(t *testing.T) {
+func TestTagsThatDifferElsewhereShareAPlan(t *testing.T) {
 	set := rewrite.Torch()
 	counted := &countedAction{Action: set.Rules[0].Action}
 	set.Rules[0].Action = counted
 	p := patcher(set)
-	for tag := range 3 {
+	for tag := range 5 {
 		if _, _, err := p.Image(t.Context(), testimage.Image(testimage.Torch(site), entries{file("etc/release", fmt.Sprint(tag))})); err != nil {
 			t.Fatal(err)
 		}
 	}
-	if counted.calls != 1 {
+	if counted.calls != 2 { // the first plan is not kept
 		t.Errorf("the rule ran %d times", counted.calls)
 	}
 }

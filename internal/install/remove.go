@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/action"
@@ -28,6 +29,18 @@ type editor struct {
 func (r *run) edit(ctx context.Context) error {
 	e := editor{overlay.New(r.image.FS), map[string]bool{}, map[string]writing{}}
 	steps := slices.DeleteFunc(slices.Clone(r.steps), func(s *step) bool { return !s.changes() })
+	// The wheels are verified while the old files are listed. Writing one reports its faults.
+	ctx, cancel := context.WithCancel(ctx)
+	var verifying sync.WaitGroup
+	defer verifying.Wait()
+	defer cancel()
+	verifying.Go(func() {
+		for _, s := range steps {
+			if s.wheel != nil {
+				_, _ = s.wheel.Files(ctx)
+			}
+		}
+	})
 	footprints := map[*step]pyenv.Footprint{}
 	for _, s := range steps {
 		var err error

@@ -1,6 +1,7 @@
 package overlay_test
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -70,6 +71,20 @@ func TestTheOverlayShowsWhatItsChangesMake(t *testing.T) {
 			rt.Fatalf("the overlay shows\n%q\nand its layer\n%q", got, want)
 		}
 	})
+}
+
+func TestANewFileIsNoDirectoryThoughAPathBelowItWasLookedFor(t *testing.T) {
+	base := must(layer.NewScanner(layer.Cache{}, 0).Open(t.Context()))
+	defer base.Close()
+	files := overlay.New(base)
+	must(files.Apply(change.Write("other", nil)))
+	if _, err := files.Lstat("a/b"); !errors.Is(err, fs.ErrNotExist) {
+		t.Fatal(err)
+	}
+	must(files.Apply(change.Write("a", nil)))
+	if _, err := files.Apply(change.Write("a/b", nil)); !errors.Is(err, overlay.ErrNotDir) {
+		t.Errorf("writing below a file: %v", err)
+	}
 }
 
 func TestTheOverlayIsAFileSystem(t *testing.T) {

@@ -14,7 +14,10 @@ import (
 )
 
 func (at position) child(name string) position {
-	next := position{path: path.Join(at.path, name), hidden: at.hidden}
+	next := position{path: name, hidden: at.hidden}
+	if at.path != "." {
+		next.path = at.path + "/" + name
+	}
 	if at.node != nil {
 		next.node = at.node.children[name]
 	}
@@ -53,15 +56,22 @@ func (f *FS) walk(name string) (position, error) {
 	return at, err
 }
 
+// locateDir remembers only what is a directory, since writing a file forgets nothing.
 func (f *FS) locateDir(dir string) (position, error) {
+	if dir == "." {
+		return position{path: ".", node: f.root}, nil
+	}
 	if known, ok := f.dirs.Load(dir); ok {
 		return known.(position), nil
 	}
-	at, err := f.walk(dir)
-	if err == nil {
+	at, err := f.locate(dir, true)
+	if err != nil {
+		return at, err
+	}
+	if info, err := f.lstat(at); err == nil && info.IsDir() {
 		f.dirs.Store(dir, at)
 	}
-	return at, err
+	return at, nil
 }
 
 // locate finds a name, and follows a link at its end only if asked to.
@@ -103,7 +113,11 @@ func (f *FS) Resolve(name string) (string, error) {
 	if f.pristine() {
 		return f.base.Resolve(name)
 	}
-	at, err := f.walk(name)
+	locate := f.walk
+	if rootpath.Valid(name) {
+		locate = f.locateDir
+	}
+	at, err := locate(name)
 	return at.path, err
 }
 

@@ -2,7 +2,6 @@ package python
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -19,10 +18,6 @@ import (
 
 // updateCondaMeta rewrites what every conda-meta/*.json says of the changed files.
 func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
-	endings := map[string]bool{}
-	for base := range changes.bases {
-		endings[cmp.Or(path.Ext(base), base)+`"`] = true
-	}
 	addedIn := map[string][]string{} // metadata directories, by each directory above them
 	for metadata := range changes.added {
 		for dir := metadata; dir != "."; {
@@ -37,7 +32,7 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
 		if unlessAbsent(err) != nil {
 			return nil, err
 		}
-		editor := condaEditor{prefix: prefix, changes: changes, endings: endings, gaining: addedIn[prefix]}
+		editor := condaEditor{prefix: prefix, changes: changes, gaining: addedIn[prefix]}
 		// An environment's records come to many megabytes.
 		var group errgroup.Group
 		group.SetLimit(runtime.GOMAXPROCS(0))
@@ -70,8 +65,7 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
 type condaEditor struct {
 	prefix  string
 	changes *changeSet
-	endings map[string]bool // of the JSON strings that may name a changed file
-	gaining []string        // the metadata directories whose installations have new files
+	gaining []string // the metadata directories whose installations have new files
 }
 
 // noarchSite is how a noarch package's record spells the site, which it does not know before it is installed.
@@ -79,18 +73,9 @@ const noarchSite = "site-packages/"
 
 // mentionsChange is a quick test that spares parsing megabytes of other packages' records.
 func (c *condaEditor) mentionsChange(record []byte) bool {
-	for ending := range c.endings {
-		for rest := record; ; {
-			i := bytes.Index(rest, []byte(ending))
-			if i < 0 {
-				break
-			}
-			text := rest[:i+len(ending)-1]
-			rest = rest[i+len(ending):]
-			if !c.changes.bases[string(text[bytes.LastIndexAny(text, `/"`)+1:])] {
-				continue
-			}
-			if _, ok := c.changes.find(c.prefix, string(text[bytes.LastIndexByte(text, '"')+1:])); ok {
+	for text := range bytes.SplitSeq(record, []byte(`"`)) {
+		if c.changes.hasBase(text) {
+			if _, ok := c.changes.find(c.prefix, string(text)); ok {
 				return true
 			}
 		}

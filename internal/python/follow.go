@@ -1,6 +1,7 @@
 package python
 
 import (
+	"bytes"
 	"maps"
 	"path"
 	"slices"
@@ -75,18 +76,24 @@ func uniqueByPath(changes []change.Change) []change.Change {
 
 // A changeSet finds changes by any spelling of their paths.
 type changeSet struct {
-	survey *Survey
-	byPath map[string]change.Change
-	bases  map[string]bool
-	dirs   sync.Map                   // a directory → its path without links
-	added  map[string][]change.Change // by metadata directory
+	survey    *Survey
+	byPath    map[string]change.Change
+	bases     map[string]bool
+	lastBytes [256]bool                  // of the bases
+	dirs      sync.Map                   // a directory → its path without links
+	added     map[string][]change.Change // by metadata directory
 }
 
 func (c *changeSet) add(changes ...change.Change) {
 	for _, one := range changes {
 		c.byPath[one.Path] = one
-		c.bases[path.Base(one.Path)] = true
+		c.bases[path.Base(one.Path)], c.lastBytes[one.Path[len(one.Path)-1]] = true, true
 	}
+}
+
+// hasBase is a quick test of whether a name could be that of a changed file.
+func (c *changeSet) hasBase(name []byte) bool {
+	return len(name) > 0 && c.lastBytes[name[len(name)-1]] && c.bases[string(name[bytes.LastIndexByte(name, '/')+1:])]
 }
 
 // resolveDir returns the path without links of a directory, or "" if it has none.

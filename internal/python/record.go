@@ -1,6 +1,7 @@
 package python
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
 	"encoding/base64"
@@ -84,15 +85,16 @@ func updateRecord(record []byte, site string, changes *changeSet, added []change
 	}
 	var edits []splice.Splice
 	listed := map[string]bool{}
-	offset := 0
+	offset, buffered := 0, bufio.NewReader(nil) // which csv would make anew for each row
 	for line := range bytes.Lines(record) {
 		start := offset
 		offset += len(line)
 		// Nearly every row is dismissed by its base name, without being parsed.
-		if file, _, _ := bytes.Cut(line, []byte(",")); line[0] != '"' && !changes.bases[string(file[bytes.LastIndexByte(file, '/')+1:])] {
+		if file, _, _ := bytes.Cut(line, []byte(",")); line[0] != '"' && !changes.hasBase(file) {
 			continue
 		}
-		row, err := csv.NewReader(bytes.NewReader(line)).Read()
+		buffered.Reset(bytes.NewReader(line))
+		row, err := csv.NewReader(buffered).Read()
 		if err != nil {
 			continue
 		}

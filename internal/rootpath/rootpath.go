@@ -119,7 +119,10 @@ func Below(dir, name string) (string, bool) {
 	if dir == "." {
 		return name, true
 	}
-	return strings.CutPrefix(name, dir+"/")
+	if len(name) > len(dir) && name[len(dir)] == '/' && name[:len(dir)] == dir {
+		return name[len(dir)+1:], true
+	}
+	return name, false
 }
 
 // Absolute spells a path of io/fs as a user would: "/etc/motd", and "/" for ".".

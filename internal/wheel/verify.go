@@ -1,7 +1,6 @@
 package wheel
 
 import (
-	"archive/zip"
 	"bufio"
 	"context"
 	"crypto/sha256"
@@ -19,6 +18,7 @@ import (
 	"sync/atomic"
 
 	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/zip"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/change"

@@ -1,7 +1,6 @@
 package wheel
 
 import (
-	"archive/zip"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/klauspost/compress/zip"
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/pyspec"
