@@ -123,5 +123,6 @@ func (s *source) close() {
 	for _, scanned := range s.again {
 		scanned.spool.Close()
 	}
+	s.saveMarks()
 	s.scanner.release(s.id)
 }

@@ -37,6 +37,7 @@ type sharedScan struct {
 	lock  *semaphore.Weighted // guards scan
 	scan  *scan
 	from  Blob // that the scan was made from, or nil if it was cached
+	marks marks
 }
 
 // NewScanner returns a Scanner that reads up to jobs layers at once.
@@ -92,7 +93,7 @@ func (s *Scanner) acquire(id identity) *sharedScan {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.open[id] == nil {
-		s.open[id] = &sharedScan{lock: semaphore.NewWeighted(1)}
+		s.open[id] = &sharedScan{lock: semaphore.NewWeighted(1), marks: marks{bits: map[string][]byte{}}}
 	}
 	s.open[id].users++
 	return s.open[id]

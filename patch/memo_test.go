@@ -11,6 +11,8 @@ import (
 
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/internal/test/testtool"
+	"github.com/layerpatch/layerpatch/layer"
+	"github.com/layerpatch/layerpatch/patch"
 	"github.com/layerpatch/layerpatch/rewrite"
 )
 
@@ -28,7 +30,7 @@ func TestAnEarlierImageNeverChangesAResult(t *testing.T) {
 		symlink("app/alias.py", "/"+site+"/torch/_guards.py"), file("app/__pycache__/alias.cpython-312.pyc", "\x00"), symlink(site+"/serve/config.py", "utils.py"),
 	}
 	sets := []*rewrite.Set{rewrite.Torch(), diffs(edits("serve/config.py"), edits("app/main.py"))}
-	seasoned := patcher(sets...)
+	seasoned := must(patch.New(patch.Options{Sets: sets, Scanner: layer.NewScanner(layer.Cache{Dir: t.TempDir()}, 0)}))
 	testtool.Property(t, func(rt *rapid.T) {
 		img := testimage.Image(base, rapid.SliceOfN(rapid.SampledFrom(tops), 0, 3).Draw(rt, "top"))
 		_, got, gotErr := seasoned.Image(t.Context(), img)

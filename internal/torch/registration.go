@@ -68,10 +68,7 @@ func guardCandidates(ctx context.Context, target action.Target) ([]*pySource, er
 			files = append(files, table)
 		}
 	}
-	found, err := searchModules(ctx, target, func(content []byte) bool {
-		// The search skips from one first letter to the next, and "w" is the rarer.
-		return hasMessage(content) || bytes.Contains(content, []byte(marker[1:]))
-	})
+	found, err := searchModules(ctx, target)
 	if err != nil {
 		return nil, err
 	}

@@ -21,8 +21,10 @@ const guardMessage = "Handler already registered"
 
 // splitMessage matches the message also where it is cut, at any letter, into
 // literals that are adjacent or added up, or by a line continuation.
-var splitMessage = regexp.MustCompile("^" + strings.Join(strings.Split(guardMessage, ""),
-	`(?:['"]+(?:[\s\\+()]|#[^\r\n]*)*(?i:[rftu]{0,2})['"]+|\\(?:\r\n|\r|\n))*`))
+var splitMessage = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("^" + strings.Join(strings.Split(guardMessage, ""),
+		`(?:['"]+(?:[\s\\+()]|#[^\r\n]*)*(?i:[rftu]{0,2})['"]+|\\(?:\r\n|\r|\n))*`))
+})
 
 // hasMessage reports whether text has the guard's message. It is run on all of
 // torch's 40 MB, so the expression is tried only where a literal breaks off.
@@ -37,16 +39,31 @@ func hasMessage(text []byte) bool {
 		for n < len(guardMessage) && n < len(text) && text[n] == guardMessage[n] {
 			n++
 		}
-		if n == len(guardMessage) || n < len(text) && strings.IndexByte(`'"\`, text[n]) >= 0 && splitMessage.Match(text) {
+		if n == len(guardMessage) || n < len(text) && strings.IndexByte(`'"\`, text[n]) >= 0 && splitMessage().Match(text) {
 			return true
 		}
 		text = text[n:]
 	}
 }
 
+// mayHaveGuard reports whether text has a guard's message, or the marker of a removed guard.
+func mayHaveGuard(text []byte) bool {
+	return hasMessage(text) || bytes.Contains(text, []byte(marker[1:])) // Contains skips to the first letter, and "w" is the rarer
+}
+
+// A markable is a file of an image, which remembers across runs that it has been searched.
+type markable interface {
+	Mark(key string)
+	Marked(key string) bool
+}
+
+// guardless marks the files that mayHaveGuard rejects. Caches keep it, so its number
+// must rise when that function accepts more.
+const guardless = "torch guardless 1"
+
 // searchModules returns the content of each Python file in the target's modules
-// that wanted accepts. Bytecode counts where it stands in for a missing source.
-func searchModules(ctx context.Context, target action.Target, wanted func([]byte) bool) (map[string][]byte, error) {
+// that may have a guard. Bytecode counts where it stands in for a missing source.
+func searchModules(ctx context.Context, target action.Target) (map[string][]byte, error) {
 	group, ctx := errgroup.WithContext(ctx)
 	names := make(chan string, 256)
 	group.Go(func() error {
@@ -66,13 +83,16 @@ func searchModules(ctx context.Context, target action.Target, wanted func([]byte
 		group.Go(func() error {
 			var buf bytes.Buffer
 			for name := range names {
-				if err := readInto(&buf, target.Tree, name); err != nil {
+				info, err := readInto(&buf, target.Tree, name)
+				if err != nil {
 					return err
 				}
-				if wanted(buf.Bytes()) {
+				if mayHaveGuard(buf.Bytes()) {
 					mu.Lock()
 					found[name] = slices.Clone(buf.Bytes())
 					mu.Unlock()
+				} else if file, ok := info.(markable); ok {
+					file.Mark(guardless)
 				}
 			}
 			return nil
@@ -81,22 +101,22 @@ func searchModules(ctx context.Context, target action.Target, wanted func([]byte
 	return found, group.Wait()
 }
 
-func readInto(buf *bytes.Buffer, tree fs.FS, name string) error {
+func readInto(buf *bytes.Buffer, tree fs.FS, name string) (fs.FileInfo, error) {
 	file, err := tree.Open(name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer file.Close()
 	info, err := file.Stat()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := action.CheckSize(name, info); err != nil {
-		return err
+		return nil, err
 	}
 	buf.Reset()
 	_, err = buf.ReadFrom(file)
-	return err
+	return info, err
 }
 
 // A moduleWalker lists Python files. Unlike [fs.WalkDir] it follows links, as
@@ -149,6 +169,9 @@ func (w moduleWalker) list(ctx context.Context, dir string, links int) error {
 		return err
 	}
 	for _, entry := range entries {
+		if file, ok := entry.(markable); ok && file.Marked(guardless) {
+			continue
+		}
 		if err := w.visit(ctx, path.Join(dir, entry.Name()), entry.Type(), links); err != nil {
 			return err
 		}
