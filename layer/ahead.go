@@ -4,13 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/layerpatch/layerpatch/internal/blobtar"
 )
 
 // These methods make a Scanner a store.Scanner. They serve "docker save", which
@@ -22,15 +23,16 @@ const noteSuffix = ".note.scan"
 // Open of a [Prover] with that origin. If the cache cannot take the scan, the
 // Scanner keeps it for as long as it lives.
 func (s *Scanner) ScanAhead(ctx context.Context, r io.Reader, size int64, origin string) error {
-	id := identity{digest: v1.Hash{Algorithm: "sha256"}, size: size, found: new(v1.Hash)}
+	open := func() (io.ReadCloser, error) { return io.NopCloser(r), nil }
+	blob := blobtar.Source{Open: open, Digest: v1.Hash{Algorithm: "sha256"}, Size: size, Found: new(v1.Hash)}
 	d := s.cache.draft()
 	defer d.abandon()
-	scanned, err := scanBlob(ctx, stray{r}, id, selection{}, d.Spool, &s.keptAhead)
+	scanned, err := scanBlob(ctx, blob, origin, selection{}, d.Spool, &s.keptAhead)
 	if err != nil {
 		d.Close()
 		return err
 	}
-	scanned.id, scanned.challenge.origin = identity{digest: *id.found, size: size}, origin
+	scanned.id.digest = *blob.Found
 	if d.publish(scanned) == nil && s.grew(d.End+int64(scanned.headerBytes)) == nil && s.HasScan(scanned.id.digest) {
 		s.keptAhead.refund(len(scanned.entries), scanned.headerBytes)
 		d.Close()
@@ -49,13 +51,6 @@ func (s *Scanner) ScanAhead(ctx context.Context, r io.Reader, size int64, origin
 	}
 	return nil
 }
-
-// A stray is a Blob that can be read once, and cannot say what it is.
-type stray struct{ r io.Reader }
-
-func (stray) Digest() (v1.Hash, error)             { return v1.Hash{}, errors.ErrUnsupported }
-func (stray) Size() (int64, error)                 { return 0, errors.ErrUnsupported }
-func (b stray) Compressed() (io.ReadCloser, error) { return io.NopCloser(b.r), nil }
 
 // HasScan reports whether the cache has a scan of a layer.
 func (s *Scanner) HasScan(digest v1.Hash) bool {

@@ -23,8 +23,6 @@ var ErrCorrupt = blobtar.ErrCorrupt
 type identity struct {
 	digest v1.Hash
 	size   int64
-	// found, if not nil, says that the digest is not known. A download then stores it there.
-	found *v1.Hash
 }
 
 func identify(blob Blob) (identity, error) {
@@ -45,5 +43,7 @@ func identify(blob Blob) (identity, error) {
 
 // source returns how to read and verify a blob that has this identity.
 func (id identity) source(blob Blob) blobtar.Source {
-	return blobtar.Source{Open: blob.Compressed, Digest: id.digest, Size: id.size, Found: id.found}
+	return blobtar.Source{Open: blob.Compressed, Digest: id.digest, Size: id.size}
 }
+
+func (id identity) isSmall() bool { return id.size <= 1<<20 }

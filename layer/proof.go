@@ -52,11 +52,8 @@ type sample struct {
 
 // newChallenge picks the samples that a download is to fill: some at random, and
 // the blob's end, where gzip has a checksum of all that went before.
-func newChallenge(blob Blob, size int64) *challenge {
-	c := &challenge{}
-	if p, ok := blob.(Prover); ok {
-		c.origin = p.Origin()
-	}
+func newChallenge(origin string, size int64) *challenge {
+	c := &challenge{origin: origin}
 	if last := size - sampleSize; size >= minSampled {
 		c.samples = []sample{{last, make([]byte, sampleSize)}}
 		for range randomSamples {
@@ -64,6 +61,13 @@ func newChallenge(blob Blob, size int64) *challenge {
 		}
 	}
 	return c
+}
+
+func originOf(blob Blob) string {
+	if p, ok := blob.(Prover); ok {
+		return p.Origin()
+	}
+	return ""
 }
 
 // observe fills the samples from a chunk of the blob that starts at offset.
@@ -123,8 +127,8 @@ func (s *Scanner) prove(ctx context.Context, src *source) error {
 		return nil
 	}
 	zerolog.Ctx(ctx).Debug().Stringer("layer", src.id.digest).Msg("hashing the layer before its earlier scan is used")
-	return s.pass(ctx, func() error {
-		if err := blobtar.Verify(ctx, src.id.source(src.blob)); err != nil {
+	return s.pass(ctx, src, func(blob blobtar.Source) error {
+		if err := blobtar.Verify(ctx, blob); err != nil {
 			return fmt.Errorf("layer %s: %w", src.id.digest, err)
 		}
 		return nil

@@ -45,10 +45,10 @@ type pass struct {
 	head      [512]byte
 }
 
-// scanBlob reads a layer once, and keeps the selected content in sp.
-func scanBlob(ctx context.Context, blob Blob, id identity, sel selection, sp *spool.Spool, b *budget) (*scan, error) {
-	p := &pass{scan: &scan{id: id, spool: sp, challenge: newChallenge(blob, id.size)}, selection: sel, budget: b, shared: map[attrs]*attrs{}}
-	src := id.source(blob)
+// scanBlob reads a layer once, and keeps the selected content in sp. The origin is as for a [Prover].
+func scanBlob(ctx context.Context, src blobtar.Source, origin string, sel selection, sp *spool.Spool, b *budget) (*scan, error) {
+	id := identity{src.Digest, src.Size}
+	p := &pass{scan: &scan{id: id, spool: sp, challenge: newChallenge(origin, id.size)}, selection: sel, budget: b, shared: map[attrs]*attrs{}}
 	src.Observe = p.challenge.observe
 	err := blobtar.Read(ctx, src, p.readEntries)
 	if err := cmp.Or(err, sp.Flush()); err != nil {

@@ -11,8 +11,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sync/errgroup"
@@ -183,6 +185,32 @@ func TestImagesThatAreOpenTogetherShareAScan(t *testing.T) {
 	if base.reads.Load() != 1 || len(scanner.open) != 0 {
 		t.Fatalf("%d reads, and %d scans still open", base.reads.Load(), len(scanner.open))
 	}
+}
+
+// A meeting blob is served only when all the others have been asked for.
+type meeting struct {
+	*memBlob
+	all *sync.WaitGroup
+}
+
+func (m meeting) Compressed() (io.ReadCloser, error) {
+	m.all.Done()
+	m.all.Wait()
+	return m.memBlob.Compressed()
+}
+
+func TestSmallLayersAreFetchedFourToAJob(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails on a deadlock
+		var all sync.WaitGroup
+		var blobs []Blob
+		for i := range smallPerJob {
+			all.Add(1)
+			blobs = append(blobs, meeting{gzipped(file("top", fmt.Sprint(i))), &all})
+		}
+		fsys := must(NewScanner(Cache{}, 1).Open(t.Context(), blobs...))
+		defer fsys.Close()
+		wantFile(t, fsys, "top", "3")
+	})
 }
 
 func FuzzScan(f *testing.F) {

@@ -14,6 +14,8 @@ import (
 	"github.com/rs/zerolog"
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/layerpatch/layerpatch/internal/blobtar"
 )
 
 // A Scanner opens images. It is safe for concurrent use, and images that are
@@ -40,8 +42,11 @@ type sharedScan struct {
 	marks marks
 }
 
-// NewScanner returns a Scanner that reads up to jobs layers at once.
-// Zero picks a number that suits the machine.
+// smallPerJob is how many small layers are fetched for each job, since they cost round trips more than bytes.
+const smallPerJob = 4
+
+// NewScanner returns a Scanner that reads up to jobs layers at once, and fetches
+// four times as many of up to 1 MiB. Zero picks a number that suits the machine.
 func NewScanner(cache Cache, jobs int) *Scanner {
 	if jobs <= 0 {
 		jobs = min(max(runtime.GOMAXPROCS(0), 4), 8)
@@ -69,10 +74,18 @@ func (s *Scanner) Open(ctx context.Context, blobs ...Blob) (_ *FS, err error) {
 	// The largest layer decides when the image is done, so it starts first.
 	bySize := slices.SortedStableFunc(slices.Values(fsys.layers), func(a, b *source) int { return cmp.Compare(b.id.size, a.id.size) })
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(s.jobs)
+	started := semaphore.NewWeighted(int64(min(s.jobs, len(bySize))) * smallPerJob)
 	var b budget
 	for _, src := range bySize {
-		group.Go(func() error { return s.fill(groupCtx, src, &b) })
+		weight := int64(smallPerJob)
+		if src.id.isSmall() {
+			weight = 1
+		}
+		_ = started.Acquire(context.WithoutCancel(ctx), weight) // which cannot fail; fill obeys the context
+		group.Go(func() error {
+			defer started.Release(weight)
+			return s.fill(groupCtx, src, &b)
+		})
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -137,34 +150,45 @@ func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
 	return nil
 }
 
-// pass calls read, which reads a whole layer, once a job is free. Since damage on the way
-// is likelier than damage at rest, a layer is read twice before it is called corrupt.
-func (s *Scanner) pass(ctx context.Context, read func() error) error {
-	if err := s.slots.Acquire(ctx, 1); err != nil {
+// pass calls read, which reads a whole layer, once a job is free. A small layer is fetched at
+// once, and waits only to be decompressed. Since damage on the way is likelier than damage
+// at rest, a layer is read twice before it is called corrupt.
+func (s *Scanner) pass(ctx context.Context, src *source, read func(blobtar.Source) error) error {
+	blob, release := src.id.source(src.blob), func() {}
+	defer func() { release() }()
+	blob.Await = sync.OnceValue(func() error {
+		err := s.slots.Acquire(ctx, 1)
+		if err == nil {
+			release = func() { s.slots.Release(1) }
+		}
 		return err
+	})
+	if !src.id.isSmall() {
+		if err := blob.Await(); err != nil {
+			return err
+		}
 	}
-	defer s.slots.Release(1)
-	err := read()
+	err := read(blob)
 	if !errors.Is(err, ErrCorrupt) {
 		return err
 	}
 	zerolog.Ctx(ctx).Warn().Err(err).Msg("reading the layer again")
-	return read()
+	return read(blob)
 }
 
 // read scans a layer, and stores the scan in cache.
 func (s *Scanner) read(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (scanned *scan, err error) {
-	err = s.pass(ctx, func() error {
-		scanned, err = s.readOnce(ctx, src, sel, cache, b)
+	err = s.pass(ctx, src, func(blob blobtar.Source) error {
+		scanned, err = s.readOnce(ctx, src, blob, sel, cache, b)
 		return err
 	})
 	return scanned, err
 }
 
-func (s *Scanner) readOnce(ctx context.Context, src *source, sel selection, cache Cache, b *budget) (*scan, error) {
+func (s *Scanner) readOnce(ctx context.Context, src *source, blob blobtar.Source, sel selection, cache Cache, b *budget) (*scan, error) {
 	d := cache.draft()
 	defer d.abandon()
-	scanned, err := scanBlob(ctx, src.blob, src.id, sel, d.Spool, b)
+	scanned, err := scanBlob(ctx, blob, originOf(src.blob), sel, d.Spool, b)
 	if err != nil {
 		d.Close()
 		return nil, err

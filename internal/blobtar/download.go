@@ -28,6 +28,8 @@ type Source struct {
 	Found *v1.Hash
 	// Observe, if not nil, sees each chunk of the blob with its offset.
 	Observe func(chunk []byte, offset int64)
+	// Await, if not nil, holds decompression back. It is called when the first chunk has come.
+	Await func() error
 }
 
 const (

@@ -100,6 +100,12 @@ func Read(ctx context.Context, src Source, read func(*Reader) error) error {
 		return err
 	}
 	stored := &stream{next: down.Next}
+	if stored.peek(); src.Await != nil {
+		if err := src.Await(); err != nil {
+			down.stop()
+			return err
+		}
+	}
 	next, closeDecoder, err := decompress(stored)
 	defer closeDecoder()
 	defer down.stop() // first, since the decoder may be waiting for it
