@@ -40,7 +40,7 @@ type Destination struct {
 	tags      []string // the reference's own first
 	noClobber bool
 
-	relays sync.WaitGroup
+	background sync.WaitGroup // the relays, and the end of the check for permission
 	// reading ends when Commit begins. From then on no upload waits for a layer's reader.
 	reading    context.Context
 	endReading context.CancelFunc
@@ -109,7 +109,7 @@ func (d *Destination) connect() (err error) {
 	}
 	d.repo = d.client.registries.Push(d.ref.Name.Context())
 	d.writer, d.ledger = &registry{repo: d.repo}, d.client.ledger
-	return d.repo.CheckPush(d.ctx)
+	return d.repo.CheckPush(d.ctx, d.background.Go)
 }
 
 // hasManifest reports whether a tag or digest is known to lead to a manifest, so that it need not
@@ -172,6 +172,6 @@ func (d *Destination) Close() error {
 	d.mu.Lock() // so that no relay starts from here on
 	d.cancel()
 	d.mu.Unlock()
-	d.relays.Wait()
+	d.background.Wait()
 	return d.writer.Close()
 }

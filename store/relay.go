@@ -28,7 +28,7 @@ func (d *Destination) tee(l *sourceLayer, r io.ReadCloser) io.ReadCloser {
 	t.left.Store(l.desc.Size)
 	// Commit must not wait for a reader that someone has left open.
 	stop := context.AfterFunc(d.reading, t.abandon)
-	d.relays.Go(func() {
+	d.background.Go(func() {
 		defer cancel()
 		defer stop()
 		defer pr.Close()

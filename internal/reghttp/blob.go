@@ -27,10 +27,11 @@ func (r *Repository) HasBlob(ctx context.Context, digest v1.Hash) (bool, error) 
 
 // CheckPush finds out, once, whether the repository may be written to. Only
 // starting an upload tells: token servers grant less than was asked without saying so.
-func (r *Repository) CheckPush(ctx context.Context) error {
+// The call that cancels that upload goes to background, so that the caller need not wait for it.
+func (r *Repository) CheckPush(ctx context.Context, background func(func())) error {
 	denial, err := r.pushDenial.get(ctx, nil, func() (*error, error) {
 		err := r.do(ctx, r.uploadRequest(nil), func(resp *http.Response) error {
-			r.declineUpload(ctx, resp)
+			background(func() { r.declineUpload(ctx, resp) })
 			return nil
 		})
 		if err != nil && !errors.Is(err, ErrDenied) {

@@ -58,7 +58,7 @@ func TestThePushCheckKeepsADenial(t *testing.T) {
 	w := newWorld(t)
 	repo := w.registry(answer(http.StatusForbidden, ""))
 	for range 3 {
-		w.want(repo.CheckPush(t.Context()), "access denied")
+		w.want(repo.CheckPush(t.Context(), func(end func()) { end() }), "access denied")
 	}
 	if n := len(w.requests("POST")); n != 1 {
 		t.Errorf("asked %d times", n)
