@@ -20,7 +20,7 @@ const DefaultCacheSize = 4 << 30
 const (
 	scansDir = "scans"
 	// entrySuffix changes whenever the format of a scan does, or what it keeps.
-	entrySuffix = ".v5.scan"
+	entrySuffix = ".v6.scan"
 	draftSuffix = ".draft.scan"
 )
 

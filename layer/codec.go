@@ -8,7 +8,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/minio/minlz"
 
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/spool"
@@ -16,7 +16,7 @@ import (
 
 // A stored scan is its spool's blocks, then an index, then a footer:
 //
-//	index    varints and strings in the order of encodeIndex, as an S2 stream, which has checksums
+//	index    varints and strings in the order of encodeIndex, as a MinLZ stream, which has checksums
 //	footer   the index's length as stored and as decoded, four bytes each, little-endian
 //
 // The index names the layer and holds each block's checksum.
@@ -34,7 +34,7 @@ func (s *scan) writeIndex() error {
 		return s.spool.DiskErr
 	}
 	file := s.spool.File
-	packer := s2.NewWriter(file, s2.WriterConcurrency(1), s2.WriterBlockSize(indexBlockSize))
+	packer := minlz.NewWriter(file, minlz.WriterLevel(minlz.LevelSuperFast), minlz.WriterConcurrency(1), minlz.WriterBlockSize(indexBlockSize), minlz.WriterCreateIndex(false))
 	decoded, err := s.encodeIndex(packer)
 	if err := cmp.Or(err, packer.Close()); err != nil {
 		return err
@@ -95,7 +95,7 @@ func readScan(file *os.File, id identity) (*scan, error) {
 	}
 	var index strings.Builder
 	index.Grow(int(decoded))
-	unpacker := s2.NewReader(io.NewSectionReader(file, end-stored, stored), s2.ReaderMaxBlockSize(indexBlockSize))
+	unpacker := minlz.NewReader(io.NewSectionReader(file, end-stored, stored), minlz.ReaderMaxBlockSize(indexBlockSize))
 	if n, err := io.Copy(&index, io.LimitReader(unpacker, decoded+1)); err != nil || n != decoded {
 		return nil, errors.Join(spool.ErrDamaged, err)
 	}

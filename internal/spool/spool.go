@@ -13,12 +13,12 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/klauspost/compress/s2"
+	"github.com/minio/minlz"
 )
 
 const (
 	// BlockSize is how much content is compressed together.
-	BlockSize = 64 << 10
+	BlockSize = 32 << 10
 
 	// A spool has room for maxWanted bytes, and for maxWantedInMemory compressed ones without a disk.
 	// It takes more that is needed, up to maxInMemory.
@@ -49,11 +49,11 @@ type Spool struct {
 	DiskErr  error // why later blocks are in memory
 	inMemory atomic.Int64
 
-	recent [8]decodedBlock
+	recent [16]decodedBlock
 }
 
 // blocksQueued lets a scan run ahead where a layer is all text.
-const blocksQueued = 32
+const blocksQueued = 64
 
 var blockPool = sync.Pool{New: func() any { return new([BlockSize]byte) }}
 
@@ -146,7 +146,7 @@ func (s *Spool) Flush() error {
 func (s *Spool) store(queue <-chan []byte) {
 	var packed []byte
 	for data := range queue {
-		packed = s2.Encode(packed[:cap(packed)], data)
+		packed, _ = minlz.Encode(packed[:cap(packed)], data, minlz.LevelSuperFast) // which fails only past 8 MiB
 		blockPool.Put((*[BlockSize]byte)(data[:BlockSize]))
 		b := Block{Offset: s.End, Length: len(packed), Sum: crc32.ChecksumIEEE(packed)}
 		if s.DiskErr == nil {
@@ -207,10 +207,10 @@ func unpack(buf, packed []byte, sum uint32, size int64) ([]byte, error) {
 	if crc32.ChecksumIEEE(packed) != sum {
 		return nil, errors.New("wrong checksum")
 	}
-	if n, err := s2.DecodedLen(packed); err != nil || int64(n) != size {
+	if n, err := minlz.DecodedLen(packed); err != nil || int64(n) != size {
 		return nil, errors.New("wrong size")
 	}
-	return s2.Decode(buf[:cap(buf)], packed)
+	return minlz.Decode(buf[:cap(buf)], packed)
 }
 
 // Close closes the file.
