@@ -7,9 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 	"strconv"
-	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -95,7 +93,7 @@ func lookup(root *node, name string, follow bool) (*node, error) {
 	}
 	_, n, err := rootpath.Walk(root, dir, step)
 	if n != nil && base != "" {
-		n = n.children[base]
+		n = n.children.get(base)
 	}
 	if err == nil && n == nil {
 		err = fs.ErrNotExist
@@ -169,13 +167,10 @@ func (f *FS) ReadDir(name string) ([]fs.DirEntry, error) {
 }
 
 func (f *FS) list(n *node) []fs.DirEntry {
-	infos := make([]info, 0, len(n.children))
-	for name, child := range n.children {
-		infos = append(infos, info{name, child, f})
-	}
-	slices.SortFunc(infos, func(a, b info) int { return strings.Compare(a.base, b.base) })
-	entries := make([]fs.DirEntry, len(infos))
-	for i := range infos {
+	list := n.children.list()
+	infos, entries := make([]info, len(list)), make([]fs.DirEntry, len(list))
+	for i, c := range list {
+		infos[i] = info{c.name, c.node, f}
 		entries[i] = &infos[i]
 	}
 	return entries

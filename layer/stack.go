@@ -18,7 +18,7 @@ const (
 // A node is one path of the stacked file system.
 type node struct {
 	*entry
-	children map[string]*node
+	children *children
 	layer    int32 // that holds the content
 	index    int32 // of the entry in that layer
 	touched  int32 // the last layer to write this path, or one below it
@@ -38,11 +38,11 @@ func step(dir *node, name string) (*node, string, error) {
 	if dir == nil {
 		return nil, "", nil
 	}
-	child := dir.children[name]
-	if child != nil && child.kind == tar.TypeSymlink {
-		return child, child.inline, nil
+	next := dir.children.get(name)
+	if next != nil && next.kind == tar.TypeSymlink {
+		return next, next.inline, nil
 	}
-	return child, "", nil
+	return next, "", nil
 }
 
 // stack returns the tree that overlayfs makes of the layers. As in a runtime, each layer
@@ -67,8 +67,8 @@ func stack(ctx context.Context, layers []*source) (*node, error) {
 		}
 		u.merge(root, u.root)
 		for _, w := range u.whiteouts {
-			if w.dir.children[w.name] == u.whiteout { // in a directory that had nothing below it to hide
-				delete(w.dir.children, w.name)
+			if w.dir.children.get(w.name) == u.whiteout { // in a directory that had nothing below it to hide
+				w.dir.children.set(w.name, nil)
 			}
 		}
 		if err := total.add(u.census); err != nil {
@@ -135,7 +135,7 @@ func (u *unpacker) unpack(e *entry, index int32) error {
 		return u.hide(parent, base)
 	}
 
-	old := parent.children[base]
+	old := parent.children.get(base)
 	if old != nil && old.kind == tar.TypeDir && e.kind == tar.TypeDir {
 		old.entry = e
 		return nil
@@ -172,7 +172,7 @@ func (u *unpacker) parent(dir string) (*node, error) {
 	if parent == nil || parent.kind != tar.TypeDir {
 		parent = u.root
 		for name := range strings.SplitSeq(resolved, "/") {
-			child := parent.children[name]
+			child := parent.children.get(name)
 			if child == nil || child.kind != tar.TypeDir {
 				child = &node{entry: u.implied, touched: u.layer, opaque: child != nil}
 				if err := u.add(parent, strings.Clone(name), child); err != nil {
@@ -189,16 +189,16 @@ func (u *unpacker) parent(dir string) (*node, error) {
 func (u *unpacker) add(parent *node, name string, n *node) error {
 	more := census{paths: 1}
 	if parent.children == nil {
-		parent.children, more.fullDirs = map[string]*node{}, 1
+		parent.children, more.fullDirs = new(children), 1
 	}
-	parent.children[name] = n
+	parent.children.set(name, n)
 	return u.census.add(more)
 }
 
 // hide unpacks a whiteout or an opaque marker. Neither hides anything of its own layer.
 func (u *unpacker) hide(parent *node, marker string) error {
 	name := strings.TrimPrefix(marker, whiteoutPrefix)
-	switch own := parent.children[name]; {
+	switch own := parent.children.get(name); {
 	case marker == opaqueMarker:
 		parent.opaque = true
 	case own != nil:
@@ -220,14 +220,14 @@ func (u *unpacker) merge(lower, upper *node) {
 	if upper.children != nil {
 		u.census.fullDirs--
 	}
-	for name, n := range upper.children {
-		if old := lower.children[name]; n == u.whiteout {
-			delete(lower.children, name)
-		} else if old != nil && old.kind == tar.TypeDir && n.kind == tar.TypeDir && !n.opaque {
+	for _, c := range upper.children.list() {
+		if old := lower.children.get(c.name); c.node == u.whiteout {
+			lower.children.set(c.name, nil)
+		} else if old != nil && old.kind == tar.TypeDir && c.kind == tar.TypeDir && !c.opaque {
 			u.census.paths--
-			u.merge(old, n)
+			u.merge(old, c.node)
 		} else {
-			lower.children[name] = n
+			lower.children.set(c.name, c.node)
 		}
 	}
 }

@@ -106,12 +106,12 @@ func (f *FS) answer(q question, seed maphash.Seed) answer {
 		a.layer = n.touched
 	}
 	if q.kind == askListing {
-		type child struct {
+		type listed struct {
 			name string
 			origin
 		}
-		for name, n := range n.children {
-			a.listing += maphash.Comparable(seed, child{name, f.originOf(n)}) // a sum, which no order changes
+		for _, c := range n.children.list() {
+			a.listing += maphash.Comparable(seed, listed{c.name, f.originOf(c.node)})
 		}
 	}
 	return a

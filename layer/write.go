@@ -51,7 +51,7 @@ func (s *staged) child(name string) *staged {
 	}
 	c := &staged{emptied: s.emptied}
 	if s.lower != nil {
-		c.lower = s.lower.children[name]
+		c.lower = s.lower.children.get(name)
 	}
 	if c.lower != nil && !s.emptied {
 		c.header = c.lower.header("")
@@ -187,8 +187,8 @@ func newHeader(kind byte, mode fs.FileMode, parent *staged) *tar.Header {
 func (s *staged) appendChildren(records []record, dir string) []record {
 	if s.emptied && s.lower != nil {
 		// Each name gets its own whiteout, which the OCI specification prefers to an opaque marker.
-		for name := range s.lower.children {
-			s.child(name)
+		for _, c := range s.lower.children.list() {
+			s.child(c.name)
 		}
 	}
 	names := slices.Sorted(maps.Keys(s.children))
