@@ -1,5 +1,6 @@
-// Store does what "layerpatch apply SRC DST" does, with packages patch and store.
-// SRC and DST may be in a registry, a layout or an archive.
+// Store does what "layerpatch apply -p PATCHES SRC DST" does, with packages patch and store.
+// SRC and DST may be in a registry, a layout or an archive. Without PATCHES it
+// applies the built-in torch set, and without $LAYERPATCH_CACHE_DIR it keeps no scans.
 package main
 
 import (
@@ -8,20 +9,30 @@ import (
 	"log"
 	"os"
 
+	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/patch"
+	"github.com/layerpatch/layerpatch/rewrite"
 	"github.com/layerpatch/layerpatch/store"
 )
 
 func main() {
-	if len(os.Args) != 3 {
-		log.Fatal("usage: store SRC DST")
+	if len(os.Args) < 3 {
+		log.Fatal("usage: store SRC DST [PATCHES...]")
 	}
-	if err := apply(context.Background(), os.Args[1], os.Args[2]); err != nil {
+	if err := apply(context.Background(), os.Args[1], os.Args[2], os.Args[3:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func apply(ctx context.Context, from, to string) error {
+func apply(ctx context.Context, from, to string, patches []string) error {
+	opts := patch.Options{Scanner: layer.NewScanner(layer.Cache{Dir: os.Getenv("LAYERPATCH_CACHE_DIR")}, 0)}
+	for _, name := range patches {
+		set, err := rewrite.Load(name, rewrite.LoadOptions{})
+		if err != nil {
+			return err
+		}
+		opts.Sets = append(opts.Sets, set)
+	}
 	src, err := store.ParseRef(from)
 	if err != nil {
 		return err
@@ -45,7 +56,7 @@ func apply(ctx context.Context, from, to string) error {
 	}
 	defer dest.Close()
 
-	patcher, err := patch.New(patch.Options{}) // the built-in torch set
+	patcher, err := patch.New(opts)
 	if err != nil {
 		return err
 	}

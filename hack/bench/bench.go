@@ -65,6 +65,9 @@ func (b *bench) runRow(ctx context.Context, r row, rounds int) (results, error) 
 	runs := map[string][]measurement{}
 	for round := range rounds {
 		for i, c := range r.contenders {
+			if r.cuda && c.slow && round > 0 {
+				continue
+			}
 			t := &trial{bench: b, site: s, dir: filepath.Join(dir, fmt.Sprintf("trial-%d-%d", round, i)), image: r.image}
 			m, err := t.run(ctx, c)
 			if err != nil {

@@ -14,7 +14,9 @@ type contender struct {
 	script string
 	image  fixture.Image // if not the row's
 	// known keeps one cache for all runs of the row, filled by an untimed check.
-	known   bool
+	known bool
+	// slow contenders run only in the first round of a row on the CUDA image, where they take minutes.
+	slow    bool
 	prepare func(context.Context, *trial) error // untimed, optional
 	verify  func(context.Context, *trial) error
 }
@@ -71,6 +73,21 @@ func knownList() contender {
 	return contender{name: "layerpatch ls, known image", known: true, script: `layerpatch ls "$SRC" torch`, verify: printed("_guards.py")}
 }
 
+// knownEdit has sed for its editor.
+func knownEdit() contender {
+	return contender{
+		name: "layerpatch edit, known image", known: true,
+		script: `EDITOR='sed -i 1i#edited' layerpatch edit "$SRC" "$DST" "/$PICKLE"`,
+		verify: func(ctx context.Context, t *trial) error {
+			return t.pushed(ctx, files{fixture.PickleFile: "#edited\n" + t.bench.original[fixture.PickleFile]})
+		},
+	}
+}
+
+func knownCacheInfo() contender {
+	return contender{name: "layerpatch cache info, known image", known: true, script: `layerpatch cache info`, verify: printed("layers")}
+}
+
 func manyRules() contender {
 	return contender{
 		name: "layerpatch apply, 200 rules, known image", known: true,
@@ -114,9 +131,9 @@ func stoppingEarly(c contender) contender {
 }
 
 func recipe(name, script string) contender {
-	return contender{name: name, script: editScript + script, verify: pushedTheFix}
+	return contender{name: name, script: editScript + script, slow: true, verify: pushedTheFix}
 }
 
 func craneCopy() contender {
-	return contender{name: "crane copy", script: `crane copy "$SRC" "$DST"`, verify: pushedACopy}
+	return contender{name: "crane copy", script: `crane copy "$SRC" "$DST"`, slow: true, verify: pushedACopy}
 }

@@ -25,9 +25,10 @@ func engineRows() []row {
 	})
 	piped := inEngine("docker save, apply, docker load",
 		`docker save "$SRC" | layerpatch apply docker-archive:- "docker-archive:-:$DST" | docker load`, pullIntoEngine)
+	save := contender{name: "docker save alone", script: `docker save "$SRC" | tar -t`, prepare: pullIntoEngine, verify: printed("manifest.json")}
 	return []row{{
 		name: "cpu-engine", title: "CPU torch, from a Docker engine to it", image: fixture.Torch(),
-		contenders: []contender{cold, known, piped},
+		contenders: []contender{cold, known, piped, save},
 		targets:    []target{timesFasterThan(cold, piped, 2), timesFasterThan(known, piped, 15)},
 	}}
 }

@@ -37,6 +37,7 @@ func rows() []row {
 		wheelRows(),
 		[]row{
 			venvRow(),
+			rulesRow(),
 			syncRow(),
 			coldRow("tiny", "A tiny image", fixture.Tiny()),
 			coldRow("layers", "100 layers", fixture.Layers(100), timesFasterThanPeers(cold(), 4)),
@@ -103,7 +104,7 @@ func coldRow(name, title string, img fixture.Image, targets ...target) row {
 
 func venvRow() row {
 	r := coldRow("venv", "A venv in 23 layers", fixture.Venv(), timesFasterThanPeers(cold(), 4), megabytesUnder(cold(), 256))
-	r.contenders = append(r.contenders, known()...)
+	r.contenders = slices.Concat(r.contenders, known(), []contender{knownEdit(), knownCacheInfo()})
 	return r
 }
 
