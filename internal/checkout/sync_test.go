@@ -113,6 +113,19 @@ func TestRulesAfterTheSyncStayOnTopOfIt(t *testing.T) {
 	}
 }
 
+func TestASyncMayNotUndoAnEarlierRuleOfItsJob(t *testing.T) {
+	r := released(t, "v1.0", sources)
+	fix := must(rewrite.ParseDiff([]byte(rewrite.FormatDiff("serve/old.py", &rewrite.File{Content: []byte(one)}, &rewrite.File{Content: []byte(two)}))))
+	for old, isUndone := range map[string]bool{one: true, two: false} {
+		r.write(files{"serve/config.py": three, "serve/old.py": old})
+		rules := []rewrite.Rule{{Name: "fix", Action: fix}, must(rewrite.Sync(t.Context(), r.dir, defaults))}
+		_, _, err := must(patch.New(patch.Options{Sets: []*rewrite.Set{{Rules: rules}}})).Image(t.Context(), image("1.0", sources))
+		if (err != nil) != isUndone || isUndone && !strings.Contains(err.Error(), "it lacks the fix of the earlier rule fix") {
+			t.Errorf("with %q in the checkout: %v", old, err)
+		}
+	}
+}
+
 func TestAnyRunOfEditsEndsInTheCheckoutsSources(t *testing.T) {
 	r := released(t, "v1.0", sources)
 	random := rand.New(rand.NewPCG(1, 2))
