@@ -2,6 +2,7 @@ package checkout_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"math/rand/v2"
 	"os"
@@ -115,13 +116,25 @@ func TestRulesAfterTheSyncStayOnTopOfIt(t *testing.T) {
 
 func TestASyncMayNotUndoAnEarlierRuleOfItsJob(t *testing.T) {
 	r := released(t, "v1.0", sources)
-	fix := must(rewrite.ParseDiff([]byte(rewrite.FormatDiff("serve/old.py", &rewrite.File{Content: []byte(one)}, &rewrite.File{Content: []byte(two)}))))
-	for old, isUndone := range map[string]bool{one: true, two: false} {
-		r.write(files{"serve/config.py": three, "serve/old.py": old})
-		rules := []rewrite.Rule{{Name: "fix", Action: fix}, must(rewrite.Sync(t.Context(), r.dir, defaults))}
-		_, _, err := must(patch.New(patch.Options{Sets: []*rewrite.Set{{Rules: rules}}})).Image(t.Context(), image("1.0", sources))
-		if (err != nil) != isUndone || isUndone && !strings.Contains(err.Error(), "it lacks the fix of the earlier rule fix") {
-			t.Errorf("with %q in the checkout: %v", old, err)
+	for _, rule := range []string{
+		`package: serve, replace: {file: serve/old.py, old: "n = 1", new: "n = 2"}`,
+		`replace: {file: /` + site + `/serve/old.py, old: "n = 1", new: "n = 2"}`,
+		`add: {file: /` + site + `/serve/old.py, content: "n = 2\n", overwrite: true}`,
+		`delete: /` + site + `/serve/old.py`,
+	} {
+		set := filepath.Join(t.TempDir(), "set.yaml")
+		must(0, os.WriteFile(set, fmt.Appendf(nil, "version: 1\nrules: [{name: fix, %s}, {name: mine, sync: %q}]", rule, r.dir), 0o600))
+		fixed := two
+		if strings.HasPrefix(rule, "delete") {
+			fixed = gone
+		}
+		for old, isUndone := range map[string]bool{one: true, three: true, fixed: false} {
+			r.write(files{"serve/config.py": three, "serve/old.py": old})
+			p := must(patch.New(patch.Options{Sets: []*rewrite.Set{must(rewrite.Load(set, rewrite.LoadOptions{}))}}))
+			_, _, err := p.Image(t.Context(), image("1.0", sources))
+			if (err != nil) != isUndone || isUndone && !strings.Contains(err.Error(), "it lacks the fix of the earlier rule fix") {
+				t.Errorf("%s, with %q in the checkout: %v", rule, old, err)
+			}
 		}
 	}
 }

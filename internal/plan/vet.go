@@ -163,26 +163,3 @@ func (pl *planner) vetAll(ctx context.Context) error {
 	}
 	return err
 }
-
-// vetOrder refuses a wheel or a checkout that needs an earlier rule of the job: that rule
-// has seen only the files which they replace. The answers are the last of the plan's outcomes.
-func (pl *planner) vetOrder(ctx context.Context, rule int, answers []*answer) error {
-	installed := map[ruleAt]*Outcome{}
-	for i, a := range answers {
-		if a.Outcome == action.Applied && (a.Prebuilt || a.Ongoing) && a.In != nil {
-			installed[placeKey(rule, a.In)] = &pl.plan.Outcomes[len(pl.plan.Outcomes)-len(answers)+i]
-		}
-	}
-	for earlier := 0; earlier < rule && len(installed) > 0; earlier++ {
-		again, _, err := pl.ask(ctx, earlier)
-		if err != nil {
-			return err
-		}
-		for _, a := range again {
-			if o := installed[placeKey(rule, a.In)]; o != nil && !a.Prebuilt && (a.Outcome == action.Applied || a.Outcome == action.Conflict) {
-				o.Outcome, o.Detail = action.Conflict, "it lacks the fix of the earlier rule "+pl.Rules[earlier].Name+"; put that rule after this one"
-			}
-		}
-	}
-	return nil
-}
