@@ -9,6 +9,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/layerpatch/layerpatch/change"
@@ -79,7 +80,7 @@ func (f *FS) Apply(c change.Change) (string, error) {
 	if c.Kind == change.Directory && old != nil && !old.IsDir() {
 		n.opaque = true
 	}
-	parent.children[path.Base(c.Path)] = n
+	parent.put(path.Base(c.Path), n)
 	if c.Kind != change.File && (old == nil || !old.Mode().IsRegular()) || old != nil && old.Mode().Type() == fs.ModeSymlink {
 		f.dirs.Clear()
 	}
@@ -107,27 +108,30 @@ func (f *FS) modeAfter(c change.Change) fs.FileMode {
 
 // makeDir returns the node of a directory whose path has no links, and makes it if need be.
 func (f *FS) makeDir(dir string) (*node, error) {
-	at, err := f.locateDir(dir)
-	if err != nil {
-		return nil, err
+	at := position{path: ".", node: f.root}
+	if dir == "." {
+		return f.root, nil
 	}
-	n := at.node
-	if n == nil || !n.mode.IsDir() {
-		if info, err := f.lstat(at); err == nil && !info.IsDir() {
-			return nil, &fs.PathError{Op: "write", Path: "/" + dir, Err: ErrNotDir}
+	for name := range strings.SplitSeq(dir, "/") {
+		next := at.child(name)
+		if next.node == nil || !next.node.mode.IsDir() {
+			if info, err := f.lstat(next); err == nil && !info.IsDir() {
+				return nil, &fs.PathError{Op: "write", Path: "/" + next.path, Err: ErrNotDir}
+			}
+			next.node = &node{mode: fs.ModeDir | 0o755, opaque: next.node != nil}
+			at.node.put(name, next.node)
+			f.dirs.Clear()
 		}
-		parent, err := f.makeDir(path.Dir(dir))
-		if err != nil {
-			return nil, err
-		}
-		n = &node{mode: fs.ModeDir | 0o755, opaque: n != nil}
-		parent.children[path.Base(dir)] = n
-		f.dirs.Clear()
+		at = next
 	}
+	return at.node, nil
+}
+
+func (n *node) put(name string, child *node) {
 	if n.children == nil {
 		n.children = map[string]*node{}
 	}
-	return n, nil
+	n.children[name] = child
 }
 
 // Changes returns the fewest changes that make the base what the overlay shows,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"strings"
 	"testing"
 	"testing/fstest"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/overlay"
+	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
 	"github.com/layerpatch/layerpatch/internal/test/testtool"
 	"github.com/layerpatch/layerpatch/layer"
@@ -84,6 +86,18 @@ func TestANewFileIsNoDirectoryThoughAPathBelowItWasLookedFor(t *testing.T) {
 	must(files.Apply(change.Write("a", nil)))
 	if _, err := files.Apply(change.Write("a/b", nil)); !errors.Is(err, overlay.ErrNotDir) {
 		t.Errorf("writing below a file: %v", err)
+	}
+}
+
+func TestAPathPassesThroughAtMostFortyLinks(t *testing.T) {
+	base := must(layer.NewScanner(layer.Cache{}, 0).Open(t.Context()))
+	defer base.Close()
+	files := overlay.New(base)
+	must(files.Apply(change.Change{Path: "l", Kind: change.Link, Target: "."}))
+	for links := range rootpath.MaxLinks + 2 {
+		if _, err := files.Resolve(strings.Repeat("l/", links) + "file"); errors.Is(err, rootpath.ErrLoop) != (links > rootpath.MaxLinks) {
+			t.Errorf("through %d links: %v", links, err)
+		}
 	}
 }
 

@@ -56,22 +56,29 @@ func (f *FS) walk(name string) (position, error) {
 	return at, err
 }
 
-// locateDir remembers only what is a directory, since writing a file forgets nothing.
+// locateDir remembers only directories, since Apply keeps what is remembered when it writes a file.
 func (f *FS) locateDir(dir string) (position, error) {
-	if dir == "." {
-		return position{path: ".", node: f.root}, nil
-	}
 	if known, ok := f.dirs.Load(dir); ok {
 		return known.(position), nil
 	}
-	at, err := f.locate(dir, true)
-	if err != nil {
-		return at, err
+	if parent, ok := f.dirs.Load(path.Dir(dir)); ok { // which spares a walk from the root, unless dir is a link
+		if at := parent.(position).child(path.Base(dir)); f.remember(dir, at) {
+			return at, nil
+		}
 	}
-	if info, err := f.lstat(at); err == nil && info.IsDir() {
+	at, err := f.walk(dir)
+	if err == nil {
+		f.remember(dir, at)
+	}
+	return at, err
+}
+
+func (f *FS) remember(dir string, at position) (isDir bool) {
+	info, err := f.lstat(at)
+	if isDir = err == nil && info.IsDir(); isDir {
 		f.dirs.Store(dir, at)
 	}
-	return at, nil
+	return isDir
 }
 
 // locate finds a name, and follows a link at its end only if asked to.
