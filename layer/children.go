@@ -6,7 +6,7 @@ import (
 )
 
 // The children of a directory are kept sorted, as builders write them into a tar and as ReadDir
-// returns them. That takes half the time of a map. A nil *children is an empty directory.
+// returns them. A nil *children is an empty directory.
 type children struct {
 	sorted []child // a removed one stays, with a nil node
 	// late has the names that came out of order when sorted was too long to insert into.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"reflect"
 	"runtime"
 	"slices"
@@ -25,6 +26,7 @@ type Scanner struct {
 	cache Cache
 	jobs  int
 	slots *semaphore.Weighted
+	small *semaphore.Weighted // bounds the small layers that are being fetched
 
 	written   recentLayers
 	keptAhead budget // of the scans that ScanAhead could not cache
@@ -51,7 +53,10 @@ func NewScanner(cache Cache, jobs int) *Scanner {
 	if jobs <= 0 {
 		jobs = min(max(runtime.GOMAXPROCS(0), 4), 8)
 	}
-	return &Scanner{cache: cache, jobs: jobs, slots: semaphore.NewWeighted(int64(jobs)), open: map[identity]*sharedScan{}}
+	return &Scanner{
+		cache: cache, jobs: jobs, open: map[identity]*sharedScan{},
+		slots: semaphore.NewWeighted(int64(jobs)), small: semaphore.NewWeighted(smallPerJob * int64(min(jobs, math.MaxInt32))),
+	}
 }
 
 // Open scans an image's layers, given lowest first, and stacks them. The
@@ -150,8 +155,8 @@ func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
 	return nil
 }
 
-// pass calls read, which reads a whole layer, once a job is free. A small layer is fetched at
-// once, and waits only to be decompressed. Since damage on the way is likelier than damage
+// pass calls read, which reads a whole layer, once a job is free. A small layer is fetched
+// sooner, and needs the job only to be decompressed. Since damage on the way is likelier than damage
 // at rest, a layer is read twice before it is called corrupt.
 func (s *Scanner) pass(ctx context.Context, src *source, read func(blobtar.Source) error) error {
 	blob, release := src.id.source(src.blob), func() {}
@@ -163,10 +168,13 @@ func (s *Scanner) pass(ctx context.Context, src *source, read func(blobtar.Sourc
 		}
 		return err
 	})
-	if !src.id.isSmall() {
-		if err := blob.Await(); err != nil {
+	if src.id.isSmall() {
+		if err := s.small.Acquire(ctx, 1); err != nil {
 			return err
 		}
+		defer s.small.Release(1)
+	} else if err := blob.Await(); err != nil {
+		return err
 	}
 	err := read(blob)
 	if !errors.Is(err, ErrCorrupt) {

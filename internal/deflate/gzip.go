@@ -4,7 +4,7 @@
 // version of layerpatch. The output of compress/gzip changes between Go
 // releases, and floating-point heuristics differ between processors, so this
 // encoder uses integers only and is frozen: every constant and every tie-break
-// in it is part of its output.
+// in it is part of its output. Only a change that keeps every byte may be made.
 package deflate
 
 import (

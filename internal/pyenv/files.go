@@ -118,10 +118,9 @@ func (s *Site) condaPackages() ([]*condaPackage, error) {
 		if err != nil {
 			return nil, err
 		}
-		gjson.GetBytes(text, "files").ForEach(func(_, file gjson.Result) bool {
+		for _, file := range gjson.GetBytes(text, "files").Array() {
 			p.files = append(p.files, rootpath.Clean(prefix+"/"+file.Str))
-			return true
-		})
+		}
 		packages = append(packages, p)
 	}
 	s.conda = packages

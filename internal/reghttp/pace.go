@@ -30,7 +30,7 @@ type pace struct {
 	widened     time.Time
 	widenedFrom float64 // the rate before that
 
-	lastPart time.Time // when the reader finished it
+	lastPart time.Time // when the reader finished it, or the parts began
 	needless int       // parts in a row that one stream could have brought in time
 }
 
@@ -54,7 +54,7 @@ func (p *pace) observe(start, now time.Time, arrived int64, busy func() bool) {
 	// If the limit is on the whole link and not on each connection, more parts do not raise the rate, and none are added.
 	if starved && (rate > 1.5*p.widenedFrom || now.Sub(p.widened) > paceMemory) {
 		p.ahead = min(2*p.ahead+4, maxParts)
-		p.widened, p.widenedFrom = now, rate
+		p.widened, p.widenedFrom, p.lastPart, p.needless = now, rate, now, 0
 	}
 	p.since, p.arrived, p.waited = now, arrived, 0
 }

@@ -58,8 +58,8 @@ type markable interface {
 }
 
 // guardless marks the files that mayHaveGuard rejects. Caches keep it, so its number
-// must rise when that function accepts more.
-const guardless = "torch guardless 1"
+// must rise when hasMessage accepts more.
+const guardless = "guardless 1 " + guardMessage + marker
 
 // searchModules returns the content of each Python file in the target's modules
 // that may have a guard. Bytecode counts where it stands in for a missing source.
