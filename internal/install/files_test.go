@@ -151,17 +151,20 @@ func TestTwoBuildsOfOneNameAreRefused(t *testing.T) {
 	r.expect(install(file, file), "applied a 1")
 }
 
-func TestAWheelMayFollowADeleteButNotUndoAnotherRuleOnAnAbsolutePath(t *testing.T) {
-	for rule, want := range map[string]string{
-		`replace: {file: /` + site + `/a/__init__.py, old: a-1, new: fixed}`: "conflict a 2 | it lacks the fix of the earlier rule fix",
-		`delete: /` + site + `/a/__init__.py`:                                "applied a 2",
+func TestAWheelMayNotUndoARuleOnAnAbsolutePath(t *testing.T) {
+	const undone = "conflict a 2 | it lacks the fix of the earlier rule fix"
+	for rule, want := range map[string][]string{
+		`replace: {file: /` + site + `/a/__init__.py, old: a-1, new: fixed}`: {"applied", undone, "applied b 1"},
+		`delete: /` + site + `/a/__init__.py`:                                {"applied", undone, "applied b 1"},
+		`delete: /` + site + `/b`:                                            {"applied", "applied a 2", "applied b 1"},
 	} {
 		r := newRig(t)
-		r.has(site, "a-1")
+		r.has(site, "a-1", "a/more.py")
+		r.add(map[string]string{site + "/b/__init__.py": "# without metadata\n"})
 		set, err := rewrite.Load(r.write("set.yaml", "version: 1\nrules: [{name: fix, "+rule+"}]"), rewrite.LoadOptions{Dir: r.dir})
 		r.must(err)
 		r.before = set.Rules
-		r.expect(install(r.offer("a-2")), "applied", want)
+		r.expect(install(r.offer("a-2"), r.offer("b-1")), want...)
 	}
 }
 

@@ -4,8 +4,9 @@
 //
 // For each rule in turn it asks the action in every place (ask.go), weighs the
 // answers against the image's records (weigh.go), refuses edits that Python would
-// not run (vet.go), and puts the others on an overlay for the next rule (commit.go).
-// Bytecode and package records follow at the end (finish.go).
+// not run (vet.go), and puts the others on an overlay for the next rule (commit.go),
+// unless they undo an earlier rule (order.go). Bytecode and package records follow
+// at the end (finish.go).
 package plan
 
 import (
