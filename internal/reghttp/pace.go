@@ -6,8 +6,9 @@ import (
 )
 
 const (
-	// A download is observed for a window of time before each decision.
-	firstWindow, maxWindow = 25 * time.Millisecond, time.Second
+	// A download is observed for a window of time before each decision. A shorter
+	// one would take the pause between two requests for a slow connection.
+	firstWindow, maxWindow = 100 * time.Millisecond, time.Second
 	// fastStream is a rate, in bytes a second, at which a connection is bound
 	// by the processor, so that more of them would only take it from the reader.
 	fastStream = 250e6
