@@ -92,13 +92,13 @@ func TestPaceReturnsToOneStream(t *testing.T) {
 		"slower reader":   {80 * ms, []time.Duration{99 * ms, 99 * ms, 99 * ms}, 0},
 		"fast connection": {2 * ms, []time.Duration{ms, ms, ms}, 0},
 	} {
-		p, now := pace{ahead: 8, window: firstWindow}, time.Unix(1, 0)
+		p, now := pace{ahead: 8}, time.Unix(1, 0)
 		for _, read := range c.reads {
 			now = now.Add(read)
 			p.fetched(c.fetch, now)
 		}
-		if p.ahead != c.ahead || (p.window > firstWindow) != (c.ahead == 0) {
-			t.Errorf("%s: %d parts ahead, with a window of %s", name, p.ahead, p.window)
+		if p.ahead != c.ahead {
+			t.Errorf("%s: %d parts ahead", name, p.ahead)
 		}
 	}
 }

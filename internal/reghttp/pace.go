@@ -8,7 +8,7 @@ import (
 const (
 	// A download is observed for a window of time before each decision. A shorter
 	// one would take the pause between two requests for a slow connection.
-	firstWindow, maxWindow = 100 * time.Millisecond, time.Second
+	window = 100 * time.Millisecond
 	// fastStream is a rate, in bytes a second, at which a connection is bound
 	// by the processor, so that more of them would only take it from the reader.
 	fastStream = 250e6
@@ -23,7 +23,6 @@ const (
 type pace struct {
 	ahead int
 
-	window  time.Duration
 	since   time.Time     // the start of the window
 	arrived int64         // the bytes of the blob that had arrived by then
 	waited  time.Duration // in Read, within the window
@@ -39,14 +38,14 @@ type pace struct {
 // Read has waited for one of them, and its time says nothing against the connection.
 func (p *pace) observe(start, now time.Time, arrived int64, busy func() bool) {
 	if p.since.IsZero() { // the wait for the first byte is no rate
-		p.since, p.arrived, p.window = now, arrived, firstWindow
+		p.since, p.arrived = now, arrived
 		return
 	}
 	if took := now.Sub(start); took < time.Millisecond || !busy() {
 		p.waited += took
 	}
 	elapsed := now.Sub(p.since)
-	if elapsed < p.window {
+	if elapsed < window {
 		return
 	}
 	bytes := float64(arrived - p.arrived)
@@ -61,14 +60,13 @@ func (p *pace) observe(start, now time.Time, arrived int64, busy func() bool) {
 }
 
 // fetched records how long a part took to fetch, now that it has been read. If parts come
-// faster than they are read, the download returns to one stream. It then uses a longer
-// window, so that it does not make the same mistake again.
+// faster than they are read, the download returns to one stream.
 func (p *pace) fetched(took time.Duration, now time.Time) {
 	if p.needless++; took > now.Sub(p.lastPart) && took.Seconds()*fastStream > partSize {
 		p.needless = 0
 	}
 	if p.lastPart = now; p.ahead > 0 && p.needless >= maxNeedless {
-		p.ahead, p.widenedFrom, p.window = 0, 0, min(8*p.window, maxWindow)
+		p.ahead, p.widenedFrom = 0, 0
 	}
 }
 
