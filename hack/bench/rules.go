@@ -21,7 +21,7 @@ func rulesRow() row {
 		{"replace", fmt.Sprintf(`package: torch, replace: {file: %s, old: %q, new: %q}`, fixture.PickleFile, oldText, newText), nil},
 		{"add of 1,000 files", `add: {file: /app, from: app}`, writeApp},
 		{"delete", `delete: /` + r.image.SitePackages + `/botocore/data`, nil},
-		{"install of networkx", `install: [wheels/networkx-3.4.2-py3-none-any.whl], python: /opt/venv`, linkWheels(threeWheels)},
+		{"install of networkx", `install: [wheels/networkx-3.4.2-py3-none-any.whl], python: /opt/conda`, linkWheels(threeWheels)},
 		{"uninstall of transformers", `uninstall: [transformers], no-deps: true`, nil},
 		{"sync", `sync: ../../checkout`, makeCheckout},
 		{"config", `config: {env: {MODE: fast}}`, nil},
