@@ -20,8 +20,8 @@ var seeds = flag.Uint64("seeds", 6, "how many seeded runs to make under faults")
 
 func impatient(o *store.Options) { o.StallTimeout = 150 * time.Millisecond }
 
+// This test is not parallel, since a download adds no connections while other goroutines wait for a processor.
 func TestDownloadsAskForEachByteOnce(t *testing.T) {
-	t.Parallel()
 	for name, start := range servers {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, start, faultproxy.Options{Auth: account, Redirect: true})
@@ -34,8 +34,8 @@ func TestDownloadsAskForEachByteOnce(t *testing.T) {
 				"clean":            {},
 				"cut":              {faults: faultproxy.Faults{CutEvery: 3 * mb}},
 				"cut all the time": {faults: faultproxy.Faults{CutEvery: mb / 2, Latency: time.Millisecond}},
-				"slow connections": {faultproxy.Faults{ConnRate: 20 * mb}, 5},
-				"slow and cut":     {faultproxy.Faults{ConnRate: 20 * mb, CutEvery: 5 * mb}, 5},
+				"slow connections": {faultproxy.Faults{ConnRate: 20 * mb}, 3},
+				"slow and cut":     {faultproxy.Faults{ConnRate: 20 * mb, CutEvery: 5 * mb}, 3},
 				"ranges ignored":   {faults: faultproxy.Faults{ConnRate: 100 * mb, IgnoreRanges: true}},
 			} {
 				layer := layersOf(s.open(s.client()).Artifact())[0]
