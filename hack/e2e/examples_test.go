@@ -91,7 +91,7 @@ func testGitLab(t *testing.T, b builder, src string) {
 
 	b.wantPatched(t, src, strings.TrimPrefix(readFile(t, filepath.Join(project, job.Artifacts.Reports.Dotenv)), "PATCHED_IMAGE="))
 	decode[report](t, readFile(t, filepath.Join(project, job.Artifacts.Paths[0]))).wantTorch(t, "applied", "applied")
-	onlyFile(t, filepath.Join(project, job.Cache.Paths[0], "scans/*"))
+	onlyFile(t, filepath.Join(project, job.Cache.Paths[0], "scans/sha256-*"))
 }
 
 func testTekton(t *testing.T, b builder, src string) {
@@ -116,7 +116,7 @@ func testTekton(t *testing.T, b builder, src string) {
 	b.run(t, flags, append(step.Command, step.Args...)...)
 
 	b.wantPatched(t, src, b.ref("tekton@")+readFile(t, work+"/digest"))
-	onlyFile(t, work+"/cache/scans/*")
+	onlyFile(t, work+"/cache/scans/sha256-*")
 }
 
 func testRunMount(t *testing.T, b builder) {
