@@ -53,7 +53,8 @@ func TestCtrlCLeavesNothingBehind(t *testing.T) {
 			}
 			for _, dir := range []string{w.tmp, w.out, filepath.Join(w.cache, "scans")} {
 				for path, info := range filesBelow(t, dir) {
-					if isScan := strings.HasPrefix(info.Name(), "sha256-") && strings.HasPrefix(path, w.cache); !isScan {
+					isEntry := strings.HasPrefix(info.Name(), "sha256-") || strings.HasSuffix(info.Name(), ".note.scan")
+					if !isEntry || !strings.HasPrefix(path, w.cache) {
 						t.Errorf("%s is left behind", path)
 					}
 				}
