@@ -150,7 +150,7 @@ func TestActionKeepsScansFromPublicRepositories(t *testing.T) {
 	private := l.extend(t, src, entry{tar.Header{Name: "app/settings.py"}, "PASSWORD = 1\n"})
 	j.exits(t, 1, inputs{"command": "check", "source": private, "cache": "false"})
 	j.exits(t, 1, inputs{"command": "check", "source": src, "cache": "true"})
-	if saved := l.tool(t, "tar", "-tPf", onlyFile(t, j.caches+"/*/tar")).ok(t); strings.Count(saved, ".scan\n") != 1 {
+	if saved := l.tool(t, "tar", "-tPf", onlyFile(t, j.caches+"/*/tar")).ok(t); strings.Count(saved, "/sha256-") != 1 {
 		t.Errorf("want the scan of one layer in:\n%s", saved)
 	}
 }
