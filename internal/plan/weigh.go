@@ -198,7 +198,10 @@ func (pl *planner) trustRecord(rule int, a *answer, names []string) ([]string, e
 			concerned = append(concerned, resolved)
 		}
 	}
-	if slices.ContainsFunc(concerned, func(name string) bool { return !slices.Contains(pl.ledger.Touching(name), r) && !pl.isRefilled(name, rule, r) }) {
+	isUncovered := func(name string) bool {
+		return !slices.Contains(pl.ledger.Touching(name), r) && !pl.isRefilled(name, rule, r)
+	}
+	if slices.ContainsFunc(concerned, isUncovered) {
 		return names, nil // the answer may be about a file that the record does not cover
 	}
 	a.Result, names = action.Result{Outcome: action.Already, Indivisible: a.Indivisible}, nil
