@@ -35,7 +35,7 @@ type Source struct {
 const (
 	// ChunkSize is how much of a blob is read and hashed at once.
 	ChunkSize   = 256 << 10
-	chunksAhead = 8
+	chunksAhead = 24
 )
 
 // A download reads and hashes a blob on its own goroutine, ahead of the

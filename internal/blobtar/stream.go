@@ -146,7 +146,6 @@ func decompress(stored *stream) (next func() ([]byte, error), closeDecoder func(
 func decompressZstd(stored *stream) (next func() ([]byte, error), closeDecoder func(), err error) {
 	zr, err := zstd.NewReader(stored,
 		zstd.WithDecoderMaxWindow(maxZstdWindow),
-		zstd.WithDecoderLowmem(false),                                        // or it moves its whole window for every megabyte
 		zstd.WithDecoderConcurrency(min(max(runtime.GOMAXPROCS(0)/2, 1), 4)), // half the cores hash and spool
 		zstd.IgnoreChecksum(true),                                            // the blob's digest covers every byte
 	)
