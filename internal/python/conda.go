@@ -1,16 +1,19 @@
 package python
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"path"
-	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/change"
 	"github.com/layerpatch/layerpatch/internal/splice"
@@ -32,30 +35,18 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
 		if unlessAbsent(err) != nil {
 			return nil, err
 		}
-		editor := condaEditor{prefix: prefix, changes: changes, gaining: addedIn[prefix]}
-		// An environment's records come to many megabytes.
-		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		updated := make([]*change.Change, len(entries))
-		for i, e := range entries {
-			if name := path.Join(dir, e.Name()); path.Ext(name) == ".json" {
-				group.Go(func() error {
-					old, err := s.read(name)
-					if record := editor.update(old); record != nil {
-						updated[i] = new(change.Write(name, record))
-					}
-					return err
-				})
+		var names []string
+		for _, e := range entries {
+			if path.Ext(e.Name()) == ".json" {
+				names = append(names, path.Join(dir, e.Name()))
 			}
 		}
-		if err := group.Wait(); err != nil {
+		editor := condaEditor{prefix: prefix, changes: changes, gaining: addedIn[prefix]}
+		updated, err := rewriteEach(names, editor.rewrite)
+		if err != nil {
 			return nil, err
 		}
-		for _, c := range updated {
-			if c != nil {
-				updates = append(updates, *c)
-			}
-		}
+		updates = append(updates, updated...)
 	}
 	return uniqueByPath(updates), nil
 }
@@ -71,38 +62,84 @@ type condaEditor struct {
 // noarchSite is how a noarch package's record spells the site, which it does not know before it is installed.
 const noarchSite = "site-packages/"
 
-// mentionsChange is a quick test that spares parsing megabytes of other packages' records.
-func (c *condaEditor) mentionsChange(record []byte) bool {
-	for text := range bytes.SplitSeq(record, []byte(`"`)) {
+// rewrite returns the change to a record, or nil if it stays as it is.
+func (c *condaEditor) rewrite(name string) (*change.Change, error) {
+	if concerned, err := c.isConcerned(name); !concerned {
+		return nil, err
+	}
+	old, err := c.changes.survey.read(name)
+	if record := c.update(old); record != nil {
+		return new(change.Write(name, record)), err
+	}
+	return nil, err
+}
+
+var recordReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 256<<10) }}
+
+// isConcerned is a quick test that spares holding and parsing megabytes of other packages' records.
+func (c *condaEditor) isConcerned(name string) (bool, error) {
+	fsys := c.changes.survey.FS
+	if info, err := fs.Stat(fsys, name); err != nil || !info.Mode().IsRegular() {
+		return false, unlessAbsent(err)
+	}
+	file, err := fsys.Open(name)
+	if err != nil {
+		return false, err
+	}
+	defer file.Close()
+	r := recordReaders.Get().(*bufio.Reader)
+	defer recordReaders.Put(r)
+	defer r.Reset(nil)
+	for r.Reset(file); ; {
+		piece, err := r.Peek(r.Size())
+		switch {
+		case c.mentionsChange(piece):
+			return true, nil
+		case errors.Is(err, io.EOF):
+			return false, nil
+		case err != nil:
+			return false, err
+		}
+		const overlap = 4096 + len(`""`) // so that the longest path is whole in one piece
+		_, _ = r.Discard(len(piece) - overlap)
+	}
+}
+
+// mentionsChange reports whether a string in a piece of a record is a changed
+// file, or is in a metadata directory whose installation has new files.
+func (c *condaEditor) mentionsChange(piece []byte) bool {
+	for text := range bytes.SplitSeq(piece, []byte(`"`)) {
 		if c.changes.hasBase(text) {
 			if _, ok := c.changes.find(c.prefix, string(text)); ok {
 				return true
 			}
 		}
 	}
-	return false
+	return len(c.gainedBy(piece)) > 0
 }
 
-// update returns the new record, or nil if it stays as it is.
-func (c *condaEditor) update(record []byte) []byte {
-	var added []change.Change
+// gainedBy returns the new files of the installations whose metadata a record lists.
+func (c *condaEditor) gainedBy(record []byte) (added []change.Change) {
+	if !bytes.Contains(record, []byte("-info/")) { // quicker than what follows, as quotes are all over
+		return nil
+	}
 	for _, metadata := range c.gaining {
 		if bytes.Contains(record, []byte(`"`+Relative(c.prefix, metadata)+`/`)) {
 			added = append(added, c.changes.added[metadata]...)
 		}
 	}
-	if len(added) == 0 && !c.mentionsChange(record) || !gjson.ValidBytes(record) {
+	return added
+}
+
+// update returns the new record, or nil if it stays as it is.
+func (c *condaEditor) update(record []byte) []byte {
+	if !gjson.ValidBytes(record) {
 		return nil
 	}
-	added = uniqueByPath(added)
-	text := string(record)
+	added, text := uniqueByPath(c.gainedBy(record)), string(record)
 	files := gjson.Get(text, "files")
-	installed := func(name string) string { return name }
-	edits := c.editList(text, files, added, installed, c.quotedName)
-	if strings.Contains(text, `"`+noarchSite) {
-		installed = noarchPaths(files)
-	}
-	edits = append(edits, c.editList(text, gjson.Get(text, "paths_data.paths"), added, installed, func(file change.Change) string {
+	edits := c.editList(text, files, added, func(name string) string { return name }, c.quotedName)
+	edits = append(edits, c.editList(text, gjson.Get(text, "paths_data.paths"), added, noarchPaths(files), func(file change.Change) string {
 		return fmt.Sprintf(`{"_path": %s, "path_type": "hardlink", "sha256": "%x", "sha256_in_prefix": "%[2]x", "size_in_bytes": %d}`,
 			c.quotedName(file), file.Content.SHA256, file.Content.Size)
 	})...)

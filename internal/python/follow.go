@@ -4,9 +4,12 @@ import (
 	"bytes"
 	"maps"
 	"path"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/change"
 )
@@ -66,6 +69,28 @@ func (s *Survey) staleBytecode(changes *changeSet) ([]change.Change, error) {
 		}
 	}
 	return uniqueByPath(stale), err
+}
+
+// rewriteEach collects the changes that rewrite returns, on all cores: an environment's records come to many megabytes.
+func rewriteEach(names []string, rewrite func(name string) (*change.Change, error)) (changes []change.Change, _ error) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	results := make([]*change.Change, len(names))
+	for i, name := range names {
+		group.Go(func() (err error) {
+			results[i], err = rewrite(name)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for _, c := range results {
+		if c != nil {
+			changes = append(changes, *c)
+		}
+	}
+	return changes, nil
 }
 
 // uniqueByPath sorts changes, and drops the repeats that come of one file being linked into several sites.

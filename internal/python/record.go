@@ -54,27 +54,26 @@ func (s *Survey) Shipped(in *Installation) (map[string]Row, error) {
 
 // updateRecords rewrites the rows of the changed files in every *.dist-info/RECORD.
 func (s *Survey) updateRecords(changes *changeSet) ([]change.Change, error) {
-	var updates []change.Change
+	var listed []string
 	for _, site := range s.sortedSites() {
 		for _, e := range site.entries {
-			if !isDistInfo(e) {
-				continue
-			}
-			metadata := path.Join(site.dir, e.Name())
-			name := path.Join(changes.resolveDir(metadata), "RECORD")
-			old, err := s.read(name)
-			if err != nil {
-				return nil, err
-			}
-			if old == nil {
-				continue
-			}
-			if record := updateRecord(old, site.dir, changes, changes.added[metadata]); record != nil && !bytes.Equal(record, old) {
-				updates = append(updates, change.Write(name, record))
+			if isDistInfo(e) {
+				listed = append(listed, path.Join(site.dir, e.Name()))
 			}
 		}
 	}
-	return uniqueByPath(updates), nil
+	updates, err := rewriteEach(listed, func(metadata string) (*change.Change, error) {
+		name := path.Join(changes.resolveDir(metadata), "RECORD")
+		old, err := s.read(name)
+		if old == nil {
+			return nil, err
+		}
+		if record := updateRecord(old, path.Dir(metadata), changes, changes.added[metadata]); record != nil && !bytes.Equal(record, old) {
+			return new(change.Write(name, record)), err
+		}
+		return nil, err
+	})
+	return uniqueByPath(updates), err
 }
 
 // updateRecord returns the new RECORD, or nil if it stays as it is. Other rows keep their bytes.

@@ -86,6 +86,9 @@ func (sh *Shadows) extensionsIn(dir string) map[string]string {
 	found := map[string]string{}
 	entries, _ := fs.ReadDir(sh.FS, dir) // a new directory has none
 	for _, e := range entries {
+		if ext := path.Ext(e.Name()); ext != ".so" && ext != ".pyd" {
+			continue // sooner than the expression would
+		}
 		if match := extensionName.FindStringSubmatch(e.Name()); match != nil {
 			found[match[1]] = e.Name()
 		}

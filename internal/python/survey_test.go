@@ -191,6 +191,19 @@ func TestANoarchRecordGetsTheNewHash(t *testing.T) {
 	}
 }
 
+func TestACondaRecordIsFoundWhereverItNamesTheFile(t *testing.T) {
+	const listed, piece = `"lib/python3.12/site-packages/serve/config.py"`, 256 << 10
+	files := bare(site)
+	for before := range len(listed) + 2 { // the name crosses the end of the first piece that is searched, at each byte
+		meta := `{"files": [` + strings.Repeat(" ", piece-len(`{"files": [`)-before) + listed + `]}`
+		files = append(files, file(fmt.Sprintf("opt/venv/conda-meta/serve-%d.json", before), meta))
+	}
+	_, records, err := survey(t, python.Config{}, files).Follow([]change.Change{change.Remove(site + "/serve/config.py")}, nil)
+	if err != nil || len(records) != len(listed)+2 {
+		t.Errorf("%d of %d records changed: %v", len(records), len(listed)+2, err)
+	}
+}
+
 func FuzzSurvey(f *testing.F) {
 	f.Add("import hook\n../x\n", "MAPPING = {'serve': '/src/serve'}", "serve/a.py,sha256=x,1\n\"a,b\",,\n", `{"files":["a"],"paths_data":{"paths":[{"_path":"site-packages/a"}]}}`)
 	f.Fuzz(func(t *testing.T, pth, hook, record, meta string) {

@@ -21,7 +21,11 @@ func Apply(data []byte, splices []Splice) []byte {
 		return nil
 	}
 	slices.SortStableFunc(splices, func(a, b Splice) int { return cmp.Or(a.Start-b.Start, a.End-b.End) })
-	out := make([]byte, 0, len(data))
+	size := len(data)
+	for _, s := range splices {
+		size += len(s.Text) - (s.End - s.Start)
+	}
+	out := make([]byte, 0, size)
 	done := 0
 	for _, s := range splices {
 		out = append(append(out, data[done:s.Start]...), s.Text...)
