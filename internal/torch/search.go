@@ -2,6 +2,7 @@ package torch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -64,27 +65,23 @@ const guardless = "guardless 1 " + guardMessage + marker
 // searchModules returns the content of each Python file in the target's modules
 // that may have a guard. Bytecode counts where it stands in for a missing source.
 func searchModules(ctx context.Context, target action.Target) (map[string][]byte, error) {
-	group, ctx := errgroup.WithContext(ctx)
-	names := make(chan string, 256)
-	group.Go(func() error {
-		defer close(names)
-		w := moduleWalker{target.Tree, names}
-		for _, module := range target.Modules {
-			if err := w.follow(ctx, module, 0); err != nil {
-				return err
-			}
+	w := &moduleWalker{tree: target.Tree}
+	for _, module := range target.Modules {
+		if err := w.follow(ctx, module, 0); err != nil {
+			return nil, err
 		}
-		return nil
-	})
+	}
 
 	var mu sync.Mutex
 	found := map[string][]byte{}
-	for range runtime.GOMAXPROCS(0) {
+	group, ctx := errgroup.WithContext(ctx)
+	// Neighbours share the blocks of a scan, so each core takes a run of them.
+	for names := range slices.Chunk(w.names, len(w.names)/runtime.GOMAXPROCS(0)+1) {
 		group.Go(func() error {
 			var buf bytes.Buffer
-			for name := range names {
+			for _, name := range names {
 				info, err := readInto(&buf, target.Tree, name)
-				if err != nil {
+				if err := cmp.Or(ctx.Err(), err); err != nil {
 					return err
 				}
 				if mayHaveGuard(buf.Bytes()) {
@@ -123,14 +120,14 @@ func readInto(buf *bytes.Buffer, tree fs.FS, name string) (fs.FileInfo, error) {
 // an import does.
 type moduleWalker struct {
 	tree  fs.FS
-	names chan<- string
+	names []string
 }
 
 // maxLinkedDirs is how many linked directories a path may pass through. An
 // fs.FS cannot tell that a directory was seen before, so this ends loops.
 const maxLinkedDirs = 1
 
-func (w moduleWalker) follow(ctx context.Context, name string, links int) error {
+func (w *moduleWalker) follow(ctx context.Context, name string, links int) error {
 	info, err := fs.Stat(w.tree, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -143,24 +140,19 @@ func (w moduleWalker) follow(ctx context.Context, name string, links int) error 
 	return w.visit(ctx, name, info.Mode(), links)
 }
 
-func (w moduleWalker) visit(ctx context.Context, name string, mode fs.FileMode, links int) error {
+func (w *moduleWalker) visit(ctx context.Context, name string, mode fs.FileMode, links int) error {
 	switch {
 	case mode&fs.ModeSymlink != 0:
 		return w.follow(ctx, name, links+1)
 	case mode.IsDir():
 		return w.list(ctx, name, links)
-	case !mode.IsRegular() || !w.importable(name):
-		return nil
+	case mode.IsRegular() && w.importable(name):
+		w.names = append(w.names, name)
 	}
-	select {
-	case w.names <- name:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return nil
 }
 
-func (w moduleWalker) list(ctx context.Context, dir string, links int) error {
+func (w *moduleWalker) list(ctx context.Context, dir string, links int) error {
 	if path.Base(dir) == "__pycache__" {
 		return nil
 	}
@@ -179,7 +171,7 @@ func (w moduleWalker) list(ctx context.Context, dir string, links int) error {
 	return ctx.Err()
 }
 
-func (w moduleWalker) importable(name string) bool {
+func (w *moduleWalker) importable(name string) bool {
 	if strings.HasSuffix(name, ".pyc") {
 		_, err := fs.Stat(w.tree, strings.TrimSuffix(name, "c"))
 		return err != nil
