@@ -29,14 +29,18 @@ import (
 func (w *Wheel) Files(ctx context.Context) ([]File, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.files == nil {
+	if w.files == nil && w.refusal == nil {
 		files, err := w.verify(ctx)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", w.Name.File, err)
+		switch {
+		case err == nil:
+			w.files = files
+		case ctx.Err() != nil:
+			return nil, err // which says nothing of the wheel
+		default:
+			w.refusal = fmt.Errorf("%s: %w", w.Name.File, err)
 		}
-		w.files = files
 	}
-	return w.files, nil
+	return w.files, w.refusal
 }
 
 // Record returns the wheel's own RECORD, which [Wheel.Files] verifies.

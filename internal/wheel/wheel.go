@@ -37,8 +37,9 @@ type Wheel struct {
 	entries    []*zip.File // the files, without directories
 	byName     map[string]*zip.File
 
-	mu    sync.Mutex
-	files []File // once they are verified
+	mu      sync.Mutex
+	files   []File // once they are verified
+	refusal error  // or why they were not
 }
 
 // A Category says which directory of an environment a file belongs in.
