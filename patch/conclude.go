@@ -89,7 +89,11 @@ func (r *Report) Missing() error {
 	}
 	var errs []error
 	for _, detail := range details {
-		errs = append(errs, fmt.Errorf("%w: %s (needed by %s)", ErrMissing, detail, strings.Join(rules[detail], ", ")))
+		format := "%w: %s (needed by %s)"
+		if everywhere[0].toRevert {
+			format = "%w: cannot revert %[3]s: %[2]s"
+		}
+		errs = append(errs, fmt.Errorf(format, ErrMissing, detail, strings.Join(rules[detail], ", ")))
 	}
 	return errors.Join(errs...)
 }

@@ -37,7 +37,7 @@ func (p *Patcher) plan(ctx context.Context, start *takeoff.Result, report *Image
 	if p.opts.Revert != nil {
 		for i, name := range p.opts.Revert.Rules {
 			if !slices.Contains(start.Taken, name) {
-				report.Missing = append(report.Missing, Missing{Rule: name, Detail: "there is no patch of that name; inspect lists them", index: i})
+				report.Missing = append(report.Missing, Missing{Rule: name, Detail: "there is no patch of that name; inspect lists them", index: i, toRevert: true})
 			}
 		}
 	}

@@ -96,7 +96,8 @@ type Missing struct {
 	Rule   string `json:"rule"`
 	Detail string `json:"detail"`
 
-	index int // of the rule, since names may repeat
+	index    int // of the rule, since names may repeat
+	toRevert bool
 }
 
 // A Change is one file that is written or deleted.
