@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
@@ -39,7 +38,7 @@ func (v view) artifact(n node) Artifact {
 	if n.desc.MediaType.IsIndex() {
 		return &sourceIndex{v, n}
 	}
-	return v.image(n)
+	return &sourceImage{v, n}
 }
 
 // wholeSource returns the source whose top manifest a is, or nil if a is a part of one or was made here.
@@ -88,16 +87,6 @@ func (n node) find(among []v1.Descriptor, digest v1.Hash) (v1.Descriptor, error)
 type sourceImage struct {
 	view
 	node
-	config func() ([]byte, error)
-}
-
-func (v view) image(n node) *sourceImage {
-	return &sourceImage{v, n, sync.OnceValues(func() ([]byte, error) {
-		if n.links.Config == nil {
-			return nil, errors.New("the manifest has no config")
-		}
-		return v.source.config(*n.links.Config)
-	})}
 }
 
 func (i *sourceImage) Manifest() (*v1.Manifest, error)     { return partial.Manifest(i) }
@@ -154,7 +143,7 @@ func (x *sourceIndex) Image(digest v1.Hash) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return x.image(n), nil
+	return &sourceImage{x.view, n}, nil
 }
 
 func (x *sourceIndex) ImageIndex(digest v1.Hash) (v1.ImageIndex, error) {

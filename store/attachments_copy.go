@@ -133,7 +133,7 @@ func (c attachmentCopier) copyCosignTag(ctx context.Context, source name.Digest,
 	if len(lacking) == 0 {
 		return nil
 	}
-	merged, err := mutate.Append(view{source: ours}.image(ours.top), lacking...)
+	merged, err := mutate.Append(&sourceImage{view{source: ours}, ours.top}, lacking...)
 	if err != nil {
 		return err
 	}

@@ -27,15 +27,12 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/layerpatch/layerpatch/internal/access"
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/engine"
 	"github.com/layerpatch/layerpatch/internal/reghttp"
 )
 
-const (
-	defaultJobs = 8
-	// smallUploadsPerJob is above one because a small upload is mostly round trips.
-	smallUploadsPerJob = 4
-)
+const defaultJobs = 8
 
 // A Client shares connections, tokens and uploads between all that it opens.
 // It is safe for concurrent use.
@@ -58,7 +55,7 @@ func New(opts Options) (*Client, error) {
 	}
 	jobs, smallUploads := int64(defaultJobs), int64(math.MaxInt64)
 	if opts.Jobs > 0 {
-		jobs, smallUploads = int64(opts.Jobs), smallUploadsPerJob*min(int64(opts.Jobs), math.MaxInt32)
+		jobs, smallUploads = int64(opts.Jobs), descriptor.SmallAtOnce(opts.Jobs)
 	}
 	opts.UserAgent = cmp.Or(opts.UserAgent, "layerpatch")
 	return &Client{
@@ -87,11 +84,9 @@ func (c *Client) Tags(ctx context.Context, repo name.Repository) ([]string, erro
 	return c.registries.Pull(repo).Tags(ctx)
 }
 
-func isSmall(desc v1.Descriptor) bool { return desc.Size <= reghttp.SmallBlob }
-
 // startRead waits until a blob may be read, and returns the call that ends the job.
 func (c *Client) startRead(ctx context.Context, desc v1.Descriptor) (end func(), err error) {
-	if isSmall(desc) {
+	if descriptor.IsSmall(desc.Size) {
 		return func() {}, nil
 	}
 	return acquire(ctx, c.jobs)
@@ -99,7 +94,7 @@ func (c *Client) startRead(ctx context.Context, desc v1.Descriptor) (end func(),
 
 // startUpload waits until a blob may be written, and returns the call that ends the job.
 func (c *Client) startUpload(ctx context.Context, desc v1.Descriptor) (end func(), err error) {
-	if isSmall(desc) {
+	if descriptor.IsSmall(desc.Size) {
 		return acquire(ctx, c.smallUploads)
 	}
 	return acquire(ctx, c.jobs)

@@ -72,7 +72,7 @@ func nodeOf(a Artifact) (node, error) {
 		return node{}, fmt.Errorf("manifest %w", err)
 	}
 	links, err := descriptor.ParseLinks(raw)
-	return node{desc, raw, links}, err
+	return node{desc: desc, raw: raw, links: links}, err
 }
 
 // A commit is one walk over an artifact.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"io"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
@@ -16,7 +18,7 @@ func (l *sourceLayer) Origin() string {
 	case descriptor.IsInline(l.desc) || len(l.desc.URLs) > 0:
 		return "" // the bytes may come from the manifest or from any host
 	case ref.Transport == Registry:
-		return "registry " + ref.Name.Context().RegistryStr()
+		return registryOrigin(ref)
 	case ref.Transport == Engine:
 		return l.source.engineOrigin
 	case (ref.Transport == OCIArchive || ref.Transport == DockerArchive) && ref.Path != Pipe:
@@ -25,20 +27,30 @@ func (l *sourceLayer) Origin() string {
 	return ""
 }
 
+func registryOrigin(ref Ref) string { return "registry " + ref.Name.Context().RegistryStr() }
+
 // Vouched asks the registry whether this repository has the blob. An engine that has
 // the image, or an archive that has not changed, has its layers.
 func (l *sourceLayer) Vouched(ctx context.Context) bool {
-	r, ok := l.source.reader.(*registry)
+	vouched := l.source.has(ctx, l.desc)
+	if vouched && l.relay != nil {
+		l.relay.mountAhead(l) // since no read will follow
+	}
+	return vouched
+}
+
+func (s *Source) has(ctx context.Context, desc v1.Descriptor) bool {
+	r, ok := s.reader.(*registry)
 	if !ok {
 		return true
 	}
 	// The key is not that of an upload, which may take a manifest's word for a blob.
-	repo, ledger := l.source.ref.Name.Context(), l.source.client.ledger
-	key := blobKey{"vouched " + repo.RegistryStr(), repo.RepositoryStr(), l.desc.Digest}
+	repo, ledger := s.ref.Name.Context(), s.client.ledger
+	key := blobKey{"vouched " + repo.RegistryStr(), repo.RepositoryStr(), desc.Digest}
 	if _, known := ledger.holder(key); known {
 		return true
 	}
-	has, err := r.HasBlob(ctx, l.desc)
+	has, err := r.HasBlob(ctx, desc)
 	if has && err == nil {
 		ledger.record(repo, key)
 	}
@@ -72,5 +84,5 @@ func (p payload) supplier() string {
 }
 
 func (p payload) isVouched(ctx context.Context) bool {
-	return p.from == nil || (&sourceLayer{view{source: p.from}, p.desc}).Vouched(ctx)
+	return p.from == nil || p.from.has(ctx, p.desc)
 }

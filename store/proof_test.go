@@ -58,6 +58,27 @@ func TestACachedScanServesOnlyRepositoriesThatHaveTheLayer(t *testing.T) {
 	}
 }
 
+func TestAVouchedLayerIsMountedBeforeTheCommit(t *testing.T) {
+	t.Parallel()
+	mounting := make(chan string, 1)
+	home := newSite(t, intercepted(func(_ http.ResponseWriter, r *http.Request) bool {
+		if query := r.URL.Query(); query.Has("mount") && strings.HasPrefix(r.URL.Path, "/v2/copy/") {
+			mounting <- query.Get("mount")
+		}
+		return false
+	}), faultproxy.Options{})
+	blob := noise(1, 100)
+	home.push(source, imageOf(blob))
+	c := home.client()
+	relayed := home.create(c, "copy:1", store.CreateOptions{}).Relay(home.open(c))
+	if !layersOf(relayed)[0].(layer.Prover).Vouched(t.Context()) {
+		t.Fatal("the registry does not vouch for its layer")
+	}
+	if got := <-mounting; got != digestOf(blob) {
+		t.Errorf("%s was mounted", got)
+	}
+}
+
 func TestAnUploadIsNotMountedForAnImageThatOnlyNamesIt(t *testing.T) {
 	blob := noise(1, mb)
 	from, to := newSite(t, withImpostor(blob), faultproxy.Options{}), newSite(t, distribution, faultproxy.Options{})

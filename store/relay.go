@@ -39,13 +39,22 @@ func (d *Destination) tee(l *sourceLayer, r io.ReadCloser) io.ReadCloser {
 	return t
 }
 
+// mountAhead stores a layer of the destination's own registry in the background. Commit deals with a failure.
+func (d *Destination) mountAhead(l *sourceLayer) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.reading.Err() == nil && d.repo != nil && l.Origin() == registryOrigin(d.ref) {
+		d.background.Go(func() { _ = d.store(d.ctx, payloadOf(l.desc, l), trustRecords) })
+	}
+}
+
 // relay uploads a blob from stream. If that breaks, the stream is let go, and the
 // upload continues with a read of its own from wherever the destination has got to.
 func (d *Destination) relay(ctx context.Context, blob payload, stream io.ReadCloser) error {
 	ctx, giveUp := context.WithCancel(ctx) // if another upload of this blob is under way, the read must not wait for it
 	defer giveUp()
 	return d.ensure(ctx, blob, trustRecords, giveUp, func() error {
-		if isSmall(blob.desc) { // a large blob has its reader's slot among the jobs, but a small one needs its own
+		if descriptor.IsSmall(blob.desc.Size) { // a large blob has its reader's slot among the jobs, but a small one needs its own
 			content, err := io.ReadAll(stream) // so that the reader does not wait for that slot
 			if err != nil {
 				return err

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"sync"
@@ -40,6 +41,8 @@ type node struct {
 	desc  v1.Descriptor
 	raw   []byte
 	links *descriptor.Links
+	// config reads an image's config, once. Only a source's node has it.
+	config func() ([]byte, error)
 }
 
 // Open resolves ref. All else is read by digest, when it is asked for, and under ctx.
@@ -157,10 +160,15 @@ func (s *Source) load(desc v1.Descriptor) (node, error) {
 	if err != nil {
 		return node{}, fmt.Errorf("manifest %s: %w", desc.Digest, err)
 	}
-	return node{v1.Descriptor{MediaType: links.Type(desc.MediaType), Digest: desc.Digest, Size: desc.Size}, raw, links}, nil
+	config := sync.OnceValues(func() ([]byte, error) { return s.config(links) })
+	return node{v1.Descriptor{MediaType: links.Type(desc.MediaType), Digest: desc.Digest, Size: desc.Size}, raw, links, config}, nil
 }
 
-func (s *Source) config(desc v1.Descriptor) ([]byte, error) {
+func (s *Source) config(links *descriptor.Links) ([]byte, error) {
+	if links.Config == nil {
+		return nil, errors.New("the manifest has no config")
+	}
+	desc := *links.Config
 	return fetchVerified("config", desc, maxConfigSize, func() ([]byte, error) {
 		r, err := s.reader.Blob(s.ctx, desc, 0)
 		if err != nil {

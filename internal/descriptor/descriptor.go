@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 )
 
@@ -15,6 +16,12 @@ var ErrNotFound = errors.New("not found")
 
 // An Opener streams a blob from offset on, so that a write can be resumed.
 type Opener func(offset int64) (io.ReadCloser, error)
+
+// IsSmall reports whether a blob of that size costs more in round trips than in bytes.
+func IsSmall(size int64) bool { return size <= 1<<20 }
+
+// SmallAtOnce returns how many small blobs may be on their way where so many large ones may.
+func SmallAtOnce(jobs int) int64 { return 4 * int64(min(jobs, math.MaxInt32)) }
 
 // tagPattern is from the distribution specification.
 var tagPattern = regexp.MustCompile(`^\w[\w.-]{0,127}$`)

@@ -16,8 +16,6 @@ import (
 )
 
 const (
-	// SmallBlob is the size up to which round trips cost more than bytes do.
-	SmallBlob = 1 << 20
 	// Chunks are for servers that limit the size or the duration of a request.
 	// The smallest is what nginx allows by default.
 	chunkSize    = 16 << 20
@@ -94,7 +92,7 @@ func (u *upload) try(ctx context.Context) error {
 }
 
 func (u *upload) transfer(ctx context.Context) error {
-	for u.desc.Size > SmallBlob && u.offset < u.desc.Size {
+	for !descriptor.IsSmall(u.desc.Size) && u.offset < u.desc.Size {
 		if err := u.patch(ctx, min(u.chunk, u.desc.Size-u.offset)); err != nil {
 			return err
 		}
