@@ -2,22 +2,15 @@ package layer
 
 import (
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
 	"io"
-	"io/fs"
-	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/layerpatch/layerpatch/internal/blobtar"
 )
 
-// These methods make a Scanner a store.Scanner. They serve "docker save", which
+// These methods, with its notes, make a Scanner a store.Scanner. They serve "docker save", which
 // sends an image's layers in an order of its own, and says only afterwards which they were.
-
-const noteSuffix = ".note.scan"
 
 // ScanAhead scans a blob of size bytes whose digest is not known yet, for a later
 // Open of a [Prover] with that origin. If the cache cannot take the scan, the
@@ -62,34 +55,3 @@ func (s *Scanner) HasScan(digest v1.Hash) bool {
 	_, err = root.Stat(entryName(identity{digest: digest}))
 	return err == nil
 }
-
-// SetNote keeps a few bytes under a key in the cache, where they are pruned as scans are.
-// A note that cannot be written is merely missing later.
-func (s *Scanner) SetNote(key string, note []byte) {
-	root, err := s.cache.open()
-	if err != nil {
-		return
-	}
-	defer root.Close()
-	draft, sum := "layerpatch-"+rand.Text()+draftSuffix, sha256.Sum256(note)
-	if root.WriteFile(draft, append(sum[:], note...), 0o600) != nil || root.Rename(draft, noteName(key)) != nil {
-		_ = root.Remove(draft)
-	}
-}
-
-// Note returns what SetNote was given, or nil if that is gone or damaged.
-func (s *Scanner) Note(key string) []byte {
-	root, err := s.cache.open()
-	if err != nil {
-		return nil
-	}
-	defer root.Close()
-	stored, err := fs.ReadFile(root.FS(), noteName(key))
-	if err != nil || len(stored) < sha256.Size || sha256.Sum256(stored[sha256.Size:]) != [sha256.Size]byte(stored) {
-		return nil
-	}
-	_ = root.Chtimes(noteName(key), time.Time{}, time.Now()) // a read-only cache is still good to read
-	return stored[sha256.Size:]
-}
-
-func noteName(key string) string { return fmt.Sprintf("%x%s", sha256.Sum256([]byte(key)), noteSuffix) }

@@ -45,5 +45,3 @@ func identify(blob Blob) (identity, error) {
 func (id identity) source(blob Blob) blobtar.Source {
 	return blobtar.Source{Open: blob.Compressed, Digest: id.digest, Size: id.size}
 }
-
-func (id identity) isSmall() bool { return id.size <= 1<<20 }

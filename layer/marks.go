@@ -18,6 +18,22 @@ type marks struct {
 // Mark notes that a regular file's content has a property, such as "lacks the word TODO".
 // The key must change whenever the meaning of that property does.
 func (i info) Mark(key string) {
+	i.withMarks(key, func(m *marks, bits []byte) {
+		bits[i.index/8] |= 1 << (i.index % 8)
+		if !slices.Contains(m.grown, key) {
+			m.grown = append(m.grown, key)
+		}
+	})
+}
+
+// Marked reports whether Mark is known to have been called with key, for this entry of this layer.
+func (i info) Marked(key string) (marked bool) {
+	i.withMarks(key, func(_ *marks, bits []byte) { marked = bits[i.index/8]>>(i.index%8)&1 == 1 })
+	return marked
+}
+
+// withMarks calls use, for a regular file, with its layer's bits for key. They come from the cache if need be.
+func (i info) withMarks(key string, use func(*marks, []byte)) {
 	if i.kind != tar.TypeReg {
 		return
 	}
@@ -25,32 +41,11 @@ func (i info) Mark(key string) {
 	m := &src.shared.marks
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	src.marksOf(key)[i.index/8] |= 1 << (i.index % 8)
-	if !slices.Contains(m.grown, key) {
-		m.grown = append(m.grown, key)
-	}
-}
-
-// Marked reports whether Mark is known to have been called with key, for this entry of this layer.
-func (i info) Marked(key string) bool {
-	if i.kind != tar.TypeReg {
-		return false
-	}
-	src := i.fsys.layers[i.layer]
-	src.shared.marks.mu.Lock()
-	defer src.shared.marks.mu.Unlock()
-	return src.marksOf(key)[i.index/8]>>(i.index%8)&1 == 1
-}
-
-// marksOf returns a key's bits, from the cache if need be. The caller holds their lock.
-func (s *source) marksOf(key string) []byte {
-	m := &s.shared.marks
 	if m.bits[key] == nil {
-		bits := make([]byte, len(s.shared.scan.entries)/8+1)
-		copy(bits, s.scanner.Note(s.marksNote(key)))
-		m.bits[key] = bits
+		m.bits[key] = make([]byte, len(src.shared.scan.entries)/8+1)
+		copy(m.bits[key], src.scanner.Note(src.marksNote(key)))
 	}
-	return m.bits[key]
+	use(m, m.bits[key])
 }
 
 func (s *source) saveMarks() {

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/layerpatch/layerpatch/internal/blobtar"
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 	"github.com/layerpatch/layerpatch/internal/rootpath"
 	"github.com/layerpatch/layerpatch/internal/spool"
 	"github.com/layerpatch/layerpatch/internal/test/testimage"
@@ -203,7 +204,7 @@ func TestSmallLayersAreFetchedFourToAJob(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) { // which fails on a deadlock
 		var all sync.WaitGroup
 		var blobs []Blob
-		for i := range smallPerJob {
+		for i := range descriptor.SmallAtOnce(1) {
 			all.Add(1)
 			blobs = append(blobs, meeting{gzipped(file("top", fmt.Sprint(i))), &all})
 		}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"reflect"
 	"runtime"
 	"slices"
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/layerpatch/layerpatch/internal/blobtar"
+	"github.com/layerpatch/layerpatch/internal/descriptor"
 )
 
 // A Scanner opens images. It is safe for concurrent use, and images that are
@@ -44,9 +44,6 @@ type sharedScan struct {
 	marks marks
 }
 
-// smallPerJob is how many small layers are fetched for each job, since they cost round trips more than bytes.
-const smallPerJob = 4
-
 // NewScanner returns a Scanner that reads up to jobs layers at once, and fetches
 // four times as many of up to 1 MiB. Zero picks a number that suits the machine.
 func NewScanner(cache Cache, jobs int) *Scanner {
@@ -55,7 +52,7 @@ func NewScanner(cache Cache, jobs int) *Scanner {
 	}
 	return &Scanner{
 		cache: cache, jobs: jobs, open: map[identity]*sharedScan{},
-		slots: semaphore.NewWeighted(int64(jobs)), small: semaphore.NewWeighted(smallPerJob * int64(min(jobs, math.MaxInt32))),
+		slots: semaphore.NewWeighted(int64(jobs)), small: semaphore.NewWeighted(descriptor.SmallAtOnce(jobs)),
 	}
 }
 
@@ -79,11 +76,11 @@ func (s *Scanner) Open(ctx context.Context, blobs ...Blob) (_ *FS, err error) {
 	// The largest layer decides when the image is done, so it starts first.
 	bySize := slices.SortedStableFunc(slices.Values(fsys.layers), func(a, b *source) int { return cmp.Compare(b.id.size, a.id.size) })
 	group, groupCtx := errgroup.WithContext(ctx)
-	started := semaphore.NewWeighted(int64(min(s.jobs, len(bySize))) * smallPerJob)
+	started := semaphore.NewWeighted(descriptor.SmallAtOnce(s.jobs))
 	var b budget
 	for _, src := range bySize {
-		weight := int64(smallPerJob)
-		if src.id.isSmall() {
+		weight := descriptor.SmallAtOnce(1)
+		if descriptor.IsSmall(src.id.size) {
 			weight = 1
 		}
 		_ = started.Acquire(context.WithoutCancel(ctx), weight) // which cannot fail; fill obeys the context
@@ -168,7 +165,7 @@ func (s *Scanner) pass(ctx context.Context, src *source, read func(blobtar.Sourc
 		}
 		return err
 	})
-	if src.id.isSmall() {
+	if descriptor.IsSmall(src.id.size) {
 		if err := s.small.Acquire(ctx, 1); err != nil {
 			return err
 		}

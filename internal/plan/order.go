@@ -31,7 +31,9 @@ func (pl *planner) vetOrder(ctx context.Context, rule int, answers []*answer) er
 			}
 			editors := pl.lastEditors(lost)
 			for i, a := range answers {
-				if replaces(a) && (placeKey(rule, lost.In) == placeKey(rule, a.In) || editors[first+i] && (!a.Prebuilt || !pl.clearedTheWay(earlier, lost))) {
+				samePlace := placeKey(rule, lost.In) == placeKey(rule, a.In)
+				overwrote := editors[first+i] && (!a.Prebuilt || !pl.clearedTheWay(earlier, lost))
+				if replaces(a) && (samePlace || overwrote) {
 					o := &pl.plan.Outcomes[first+i]
 					o.Outcome, o.Detail = action.Conflict, "it lacks the fix of the earlier rule "+pl.Rules[earlier].Name+"; put that rule after this one"
 				}
