@@ -112,6 +112,7 @@ func TestPaceWidensOnlyWhereItPays(t *testing.T) {
 		"fast connection":  {2000, 2000, 1e6, false, 0, 0},
 		"slow reader":      {100, 2000, 10, false, 0, 0},
 		"slow connections": {50, 2000, 1e6, false, maxParts, maxParts},
+		"half the time":    {50, 2000, 300, false, 12, maxParts},
 		"busy processors":  {50, 2000, 1e6, true, 0, 0},
 		"slow link":        {100, 100, 1e6, false, 1, 4},
 	} {

@@ -50,7 +50,7 @@ func (p *pace) observe(start, now time.Time, arrived int64, busy func() bool) {
 	}
 	bytes := float64(arrived - p.arrived)
 	rate := bytes / elapsed.Seconds()
-	starved := p.waited > elapsed*3/4 && bytes < fastStream*p.waited.Seconds()*float64(p.ahead+1)
+	starved := p.waited > elapsed/4 && bytes < fastStream*p.waited.Seconds()*float64(p.ahead+1)
 	// If the limit is on the whole link and not on each connection, more parts do not raise the rate, and none are added.
 	if starved && (rate > 1.5*p.widenedFrom || now.Sub(p.widened) > paceMemory) {
 		p.ahead = min(2*p.ahead+4, maxParts)
