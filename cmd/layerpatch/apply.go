@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -97,10 +98,6 @@ func (a *app) apply(ctx context.Context, src, dst string, adjust func(*patch.Opt
 // apply patches the subject, and pushes the result if it is an image.
 func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
 	a := s.app
-	attachments := make(chan []string, 1) // asked for now, so that the push need not wait
-	if s.dest != nil {
-		go func() { attachments <- s.source.Attachments(ctx) }()
-	}
 	result, err := s.patch(ctx, patcher)
 	if err != nil {
 		return err
@@ -115,12 +112,13 @@ func (s *subject) apply(ctx context.Context, patcher *patch.Patcher) error {
 	if err != nil {
 		return err
 	}
-	names, err := s.dest.Commit(ctx, result)
-	if err != nil {
-		return err
-	}
+	var asking sync.WaitGroup
 	if digest != s.source.Digest() || !s.keepsSignatures {
-		a.report.LeftBehind = <-attachments
+		asking.Go(func() { a.report.LeftBehind = s.source.Attachments(ctx) })
+	}
+	names, err := s.dest.Commit(ctx, result)
+	if asking.Wait(); err != nil {
+		return err
 	}
 	for _, name := range a.report.LeftBehind {
 		a.console.Log.Warn().Str("image", name).Msg("a signature or attestation of the source is left behind")

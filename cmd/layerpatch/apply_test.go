@@ -85,24 +85,3 @@ func TestCtrlCEndsAWaitForADiff(t *testing.T) {
 		t.Errorf("exit %d", code)
 	}
 }
-
-func TestAMissingSourceDoesNotWaitForTheDestination(t *testing.T) {
-	asked := make(chan struct{})
-	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		close(asked)
-		<-r.Context().Done()
-	}))
-	defer silent.Close()
-	empty := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if <-asked; r.URL.Path != "/v2/" { // so both must be asked at once
-			http.NotFound(w, r)
-		}
-	}))
-	defer empty.Close()
-
-	var stderr strings.Builder
-	args := []string{"apply", "--stall-timeout", "1h", empty.Listener.Addr().String() + "/app:1", silent.Listener.Addr().String() + "/app:2"}
-	if code := run(t.Context(), args, nil, io.Discard, &stderr); code == exitOK || !strings.Contains(stderr.String(), "/app:1: not found") {
-		t.Errorf("exit %d: %s", code, &stderr)
-	}
-}

@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/layerpatch/layerpatch/internal/terminal"
 	"github.com/layerpatch/layerpatch/layer"
@@ -28,9 +25,6 @@ type subject struct {
 	toStdout bool
 	// keepsSignatures says that an unchanged image takes its signatures along, as it does into a registry.
 	keepsSignatures bool
-
-	cancel   context.CancelFunc // nil unless there is a DST
-	creating sync.WaitGroup     // for dest
 }
 
 func isDir(arg string) bool { return strings.HasPrefix(arg, "dir:") }
@@ -63,50 +57,26 @@ func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
 		return nil, err
 	}
 	a.report.Source.Name = srcRef.String()
-	if dst == "" {
-		err = s.openSource(ctx, from, srcRef)
-	} else {
-		err = s.openBoth(ctx, from, to, srcRef, dstRef)
+	if s.source, err = from.Open(ctx, srcRef); err != nil {
+		return nil, err
 	}
-	if err != nil {
+	s.artifact, a.report.Source.Digest = s.source.Artifact(), s.source.Digest().String()
+	if dst == "" {
+		return s, nil
+	}
+	a.report.Destination.Name, s.toStdout = dstRef.String(), dstRef.Path == store.Pipe
+	s.keepsSignatures = dstRef.Transport == store.Registry
+	if s.dest, err = to.Create(ctx, dstRef, a.output.create); err != nil {
 		s.close()
 		return nil, err
 	}
-	return s, nil
-}
-
-func (s *subject) openSource(ctx context.Context, from *store.Client, src store.Ref) (err error) {
-	if s.source, err = from.Open(ctx, src); err == nil {
-		s.artifact, s.app.report.Source.Digest = s.source.Artifact(), s.source.Digest().String()
-	}
-	return err
-}
-
-// openBoth signs in to DST's registry while SRC is opened, since each takes several round trips.
-func (s *subject) openBoth(ctx context.Context, from, to *store.Client, src, dst store.Ref) (err error) {
-	a := s.app
-	a.report.Destination.Name, s.toStdout, s.keepsSignatures = dst.String(), dst.Path == store.Pipe, dst.Transport == store.Registry
-	ctx, s.cancel = context.WithCancel(ctx)
-	create := sync.OnceValue(func() (err error) {
-		s.dest, err = to.Create(ctx, dst, a.output.create)
-		return err
-	})
-	if dst.Transport == store.Registry {
-		s.creating.Go(func() { _ = create() }) // the call below gets the error
-	}
-	if err := s.openSource(ctx, from, src); err != nil {
-		return err
-	}
-	if img, ok := s.artifact.(v1.Image); ok {
-		_, _ = img.RawConfigFile() // the source keeps the config, or the error
-	}
-	if err := create(); err != nil {
-		return err
-	}
 	if s.artifact = s.dest.Relay(s.source); a.output.format != "" {
-		s.artifact, err = store.AsOCI(s.artifact)
+		if s.artifact, err = store.AsOCI(s.artifact); err != nil {
+			s.close()
+			return nil, err
+		}
 	}
-	return err
+	return s, nil
 }
 
 func (a *app) parseRefs(src, dst string) (srcRef, dstRef store.Ref, err error) {
@@ -135,10 +105,6 @@ func (a *app) parseRefs(src, dst string) (srcRef, dstRef store.Ref, err error) {
 }
 
 func (s *subject) close() {
-	if s.cancel != nil {
-		s.cancel()
-		s.creating.Wait()
-	}
 	if s.files != nil {
 		s.files.Close()
 	}

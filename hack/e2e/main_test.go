@@ -16,7 +16,8 @@ func TestMain(m *testing.M) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	build := exec.Command("go", "build", "-o", bin, "../../cmd/layerpatch")
+	// As a release is built, so that the tests of installing find it compiled.
+	build := exec.Command("go", "build", "-trimpath", "-o", bin, "../../cmd/layerpatch")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	if err := errors.Join(build.Run(), os.Setenv("PATH", bin+":"+os.Getenv("PATH"))); err != nil {
 		os.RemoveAll(bin)
