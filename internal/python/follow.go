@@ -2,6 +2,7 @@ package python
 
 import (
 	"bytes"
+	"cmp"
 	"maps"
 	"path"
 	"runtime"
@@ -75,15 +76,15 @@ func (s *Survey) staleBytecode(changes *changeSet) ([]change.Change, error) {
 func rewriteEach(names []string, rewrite func(name string) (*change.Change, error)) (changes []change.Change, _ error) {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	results := make([]*change.Change, len(names))
+	results, errs := make([]*change.Change, len(names)), make([]error, len(names))
 	for i, name := range names {
-		group.Go(func() (err error) {
-			results[i], err = rewrite(name)
-			return err
+		group.Go(func() error {
+			results[i], errs[i] = rewrite(name)
+			return errs[i]
 		})
 	}
-	if err := group.Wait(); err != nil {
-		return nil, err
+	if group.Wait() != nil {
+		return nil, cmp.Or(errs...) // the same one in every run
 	}
 	for _, c := range results {
 		if c != nil {
