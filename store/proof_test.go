@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
@@ -74,8 +75,13 @@ func TestAVouchedLayerIsMountedBeforeTheCommit(t *testing.T) {
 	if !layersOf(relayed)[0].(layer.Prover).Vouched(t.Context()) {
 		t.Fatal("the registry does not vouch for its layer")
 	}
-	if got := <-mounting; got != digestOf(blob) {
-		t.Errorf("%s was mounted", got)
+	select {
+	case got := <-mounting:
+		if got != digestOf(blob) {
+			t.Errorf("%s was mounted", got)
+		}
+	case <-time.After(time.Minute):
+		t.Error("nothing was mounted")
 	}
 }
 

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
 	"github.com/layerpatch/layerpatch/internal/terminal"
 	"github.com/layerpatch/layerpatch/layer"
 	"github.com/layerpatch/layerpatch/patch"
@@ -66,6 +68,9 @@ func (a *app) open(ctx context.Context, src, dst string) (*subject, error) {
 	}
 	a.report.Destination.Name, s.toStdout = dstRef.String(), dstRef.Path == store.Pipe
 	s.keepsSignatures = dstRef.Transport == store.Registry
+	if img, ok := s.artifact.(v1.Image); ok && srcRef.Transport == store.Registry {
+		go func() { _, _ = img.RawConfigFile() }() // while DST answers; the source keeps the config, or the error
+	}
 	if s.dest, err = to.Create(ctx, dstRef, a.output.create); err != nil {
 		s.close()
 		return nil, err

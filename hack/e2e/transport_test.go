@@ -67,8 +67,9 @@ func TestTransportChecksThePushBeforeItReadsALayer(t *testing.T) {
 	got.exits(t, 4)
 	wantText(t, got.stderr, "access denied", to.Host)
 	from.wantNoSecret(t, got.stderr)
-	if stats := from.Stats(); stats.ByKind["GET manifests"] == 0 || stats.Down > 0 {
-		t.Errorf("want the manifest read, and no blob: %+v", stats)
+	config := w.manifest(t, w.src).Config.Digest.String()
+	if stats := from.Stats(); stats.ByKind["GET manifests"] == 0 || stats.Down > stats.DownByDigest[config] {
+		t.Errorf("want the manifest read, and no layer: %+v", stats)
 	}
 }
 
