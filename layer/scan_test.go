@@ -214,6 +214,19 @@ func TestSmallLayersAreFetchedFourToAJob(t *testing.T) {
 	})
 }
 
+func TestALayerIsAloneIfItIsMostOfAllOpenOnes(t *testing.T) {
+	s := NewScanner(Cache{}, 0)
+	large := identity{size: 10}
+	for _, step := range []struct {
+		size  int64
+		alone bool
+	}{{10, true}, {4, true}, {5, true}, {1, false}} {
+		if s.acquire(identity{size: step.size}); s.isMostOfAll(large) != step.alone {
+			t.Errorf("wrong after a layer of %d bytes", step.size)
+		}
+	}
+}
+
 func FuzzScan(f *testing.F) {
 	for _, c := range stackCases {
 		f.Add(testimage.Tar(c.layers[0]...), testimage.Tar(c.layers[len(c.layers)-1]...))

@@ -126,6 +126,21 @@ func (s *Scanner) release(id identity) {
 	}
 }
 
+// isMostOfAll reports whether a layer is larger than all other open ones together.
+func (s *Scanner) isMostOfAll(id identity) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lead := id.size
+	for other := range s.open {
+		if other != id {
+			if lead -= other.size; lead <= 0 {
+				return false
+			}
+		}
+	}
+	return true
+}
+
 // fill gets a layer's scan from another image, the cache or the layer. If it
 // fails, the next image that waits for the layer tries its own source.
 func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
@@ -158,6 +173,7 @@ func (s *Scanner) fill(ctx context.Context, src *source, b *budget) error {
 func (s *Scanner) pass(ctx context.Context, src *source, read func(blobtar.Source) error) error {
 	blob, release := src.id.source(src.blob), func() {}
 	defer func() { release() }()
+	blob.Alone = s.isMostOfAll(src.id)
 	blob.Await = sync.OnceValue(func() error {
 		err := s.slots.Acquire(ctx, 1)
 		if err == nil {

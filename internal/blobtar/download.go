@@ -30,6 +30,8 @@ type Source struct {
 	Observe func(chunk []byte, offset int64)
 	// Await, if not nil, holds decompression back. It is called when the first chunk has come.
 	Await func() error
+	// Alone says that no other blob will need the cores for most of the time that this one takes.
+	Alone bool
 }
 
 const (

@@ -106,7 +106,7 @@ func Read(ctx context.Context, src Source, read func(*Reader) error) error {
 			return err
 		}
 	}
-	next, closeDecoder, err := decompress(stored)
+	next, closeDecoder, err := decompress(stored, src.Alone)
 	defer closeDecoder()
 	defer down.stop() // first, since the decoder may be waiting for it
 	if err != nil {
@@ -130,24 +130,30 @@ func readToEnd(s *stream, read func(*Reader) error) error {
 
 // decompress picks a decoder by the magic bytes, since media types are often
 // wrong. A plain tar needs none.
-func decompress(stored *stream) (next func() ([]byte, error), closeDecoder func(), err error) {
+func decompress(stored *stream, alone bool) (next func() ([]byte, error), closeDecoder func(), err error) {
 	magic := stored.peek()
 	switch {
 	case isGzip(magic):
 		gz := inflate.NewReader(stored)
 		return gz.Next, func() { gz.Close() }, nil
 	case isZstd(magic):
-		return decompressZstd(stored)
+		return decompressZstd(stored, alone)
 	}
 	return nil, func() {}, nil
 }
 
 // decompressZstd hands out the decoder's own buffers, which only its WriteTo shows.
-func decompressZstd(stored *stream) (next func() ([]byte, error), closeDecoder func(), err error) {
+func decompressZstd(stored *stream, alone bool) (next func() ([]byte, error), closeDecoder func(), err error) {
+	// The decoder can spread its three stages over cores, but they overlap only with
+	// many blocks between them. That takes 25 MB and a tenth more work.
+	blocks := 1
+	if alone && runtime.GOMAXPROCS(0) > 1 {
+		blocks = 16
+	}
 	zr, err := zstd.NewReader(stored,
 		zstd.WithDecoderMaxWindow(maxZstdWindow),
-		zstd.WithDecoderConcurrency(min(max(runtime.GOMAXPROCS(0)/2, 1), 4)), // half the cores hash and spool
-		zstd.IgnoreChecksum(true),                                            // the blob's digest covers every byte
+		zstd.WithDecoderConcurrency(blocks),
+		zstd.IgnoreChecksum(true), // the blob's digest covers every byte
 	)
 	if err != nil {
 		return nil, func() {}, err
