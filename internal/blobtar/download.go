@@ -37,7 +37,9 @@ type Source struct {
 const (
 	// ChunkSize is how much of a blob is read and hashed at once.
 	ChunkSize   = 256 << 10
-	chunksAhead = 24
+	chunksAhead = 8
+	// A job waits whenever the decoder of a lone blob does, so that one is read further ahead.
+	chunksAheadAlone = 24
 )
 
 // A download reads and hashes a blob on its own goroutine, ahead of the
@@ -66,9 +68,13 @@ func startDownload(ctx context.Context, src Source) (*download, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &download{full: make(chan []byte, chunksAhead), empty: make(chan []byte, chunksAhead)}
+	ahead := chunksAhead
+	if src.Alone {
+		ahead = chunksAheadAlone
+	}
+	d := &download{full: make(chan []byte, ahead), empty: make(chan []byte, ahead)}
 	d.ctx, d.cancel = context.WithCancel(ctx)
-	for range chunksAhead {
+	for range ahead {
 		d.empty <- nil // allocated when first needed
 	}
 	go func() {
