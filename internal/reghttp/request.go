@@ -118,7 +118,10 @@ func (h *host) ask(ctx context.Context, origin *url.URL, authorization string, r
 func (h *host) follow(ctx context.Context, origin *url.URL, authorization string, req request) (*http.Response, error) {
 	var redirect *http.Response
 	for range maxRedirects {
-		hop := (&http.Request{Method: req.method, URL: req.url, Header: http.Header{}, Response: redirect}).WithContext(ctx)
+		hop := (&http.Request{
+			Method: req.method, URL: req.url, Header: http.Header{}, Response: redirect,
+			ProtoMajor: 1, ProtoMinor: 1, // or net/http sends a body without waiting, whatever Expect says
+		}).WithContext(ctx)
 		maps.Copy(hop.Header, req.header)
 		if authorization != "" && sameOrigin(req.url, origin) {
 			hop.Header.Set("Authorization", authorization)

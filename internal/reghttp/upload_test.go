@@ -136,11 +136,11 @@ func opener(blob []byte) func(int64) (io.ReadCloser, error) {
 }
 
 func TestABufferingProxyGetsTimeToPassAnUploadOn(t *testing.T) {
-	const timeout = 200 * time.Millisecond
+	const timeout = 500 * time.Millisecond
 	w, blob, server := newWorld(t), noise(30e6), new(uploadServer)
 	repo := w.registry(func(rw http.ResponseWriter, r *http.Request) {
 		if server.ServeHTTP(rw, r); r.Method == http.MethodPatch {
-			time.Sleep(3 * timeout) // before the answer is flushed
+			time.Sleep(timeout * 9 / 4) // past the usual wait, and before the answer is flushed
 		}
 	})
 	repo.host.wire.opts.StallTimeout = timeout
@@ -190,6 +190,28 @@ func TestAnUploadGoesBackToOneRequestWhereThereAreNoChunks(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestARefusedUploadLeavesItsSourceUnread(t *testing.T) {
+	w, blob, server := newWorld(t), noise(4<<20), new(uploadServer)
+	opened := make(chan struct{})
+	repo := w.registry(func(rw http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPatch {
+			server.ServeHTTP(rw, r)
+			return
+		}
+		select {
+		case <-opened:
+			t.Error("the source was opened before the registry asked for the body")
+		case <-time.After(50 * time.Millisecond):
+		}
+		rw.WriteHeader(http.StatusForbidden)
+	})
+	open := sync.OnceFunc(func() { close(opened) })
+	w.want(repo.PutBlob(t.Context(), describeBlob(blob), func(offset int64) (io.ReadCloser, error) {
+		open()
+		return opener(blob)(offset)
+	}), "403")
 }
 
 func TestAProxyMayRefuseExpectAndARegistrySmallChunks(t *testing.T) {
