@@ -85,12 +85,17 @@ func (r *Repository) Head(ctx context.Context, reference string) (v1.Hash, error
 // Artifactory answers 403 for a missing tag. That counts as descriptor.ErrNotFound if the list of tags agrees.
 func (r *Repository) Current(ctx context.Context, tag string) (v1.Hash, error) {
 	digest, err := r.Head(ctx, tag)
-	if hasStatus(err, http.StatusForbidden) {
-		if tags, listErr := r.Tags(ctx); errors.Is(listErr, descriptor.ErrNotFound) || listErr == nil && !slices.Contains(tags, tag) {
-			return digest, fmt.Errorf("%s: %w", r.describe(tag), descriptor.ErrNotFound)
-		}
+	if !hasStatus(err, http.StatusForbidden) {
+		return digest, err
 	}
-	return digest, err
+	switch tags, listErr := r.Tags(ctx); {
+	case errors.Is(listErr, ErrDenied), slices.Contains(tags, tag):
+		return digest, err
+	case listErr == nil, errors.Is(listErr, descriptor.ErrNotFound):
+		return digest, fmt.Errorf("%s: %w", r.describe(tag), descriptor.ErrNotFound)
+	default:
+		return digest, fmt.Errorf("cannot tell whether %s exists, as the registry answers 403 for it: %w", r.describe(tag), listErr)
+	}
 }
 
 // PutManifest stores a manifest under a tag or its digest.

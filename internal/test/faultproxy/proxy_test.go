@@ -19,11 +19,11 @@ const blobPath = "/v2/some/repo/blobs/sha256:abc"
 
 var blob = bytes.Repeat([]byte("0123456789"), 1000)
 
-// start returns a proxy before a server that has one blob at every path.
-func start(t *testing.T, opts faultproxy.Options) *faultproxy.Proxy {
+// start returns a proxy before a server that has the same content at every path.
+func start(t *testing.T, content []byte, opts faultproxy.Options) *faultproxy.Proxy {
 	t.Helper()
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(blob))
+		http.ServeContent(w, r, "", time.Time{}, bytes.NewReader(content))
 	}))
 	t.Cleanup(upstream.Close)
 	opts.Upstream = upstream.Listener.Addr().String()
@@ -54,7 +54,7 @@ func get(proxy *faultproxy.Proxy, path string, header http.Header) answer {
 }
 
 func TestTheSeedDecidesTheFaults(t *testing.T) {
-	proxy := start(t, faultproxy.Options{})
+	proxy := start(t, blob, faultproxy.Options{})
 	run := func(seed uint64) (answers []answer) {
 		proxy.SetFaults(seed, faultproxy.Faults{Cut: 0.2, Flip: 0.2, Throttle: 0.2, ServerError: 0.2})
 		for range 40 {
@@ -85,7 +85,7 @@ func TestTheSeedDecidesTheFaults(t *testing.T) {
 }
 
 func TestCutEveryCountsAcrossRequests(t *testing.T) {
-	proxy := start(t, faultproxy.Options{Faults: faultproxy.Faults{CutEvery: 15_000, IgnoreRanges: true}})
+	proxy := start(t, blob, faultproxy.Options{Faults: faultproxy.Faults{CutEvery: 15_000, IgnoreRanges: true}})
 	first, second := get(proxy, blobPath, http.Header{"Range": {"bytes=0-9"}}), get(proxy, blobPath, nil)
 	if len(first.body) != 10_000 || first.broken || len(second.body) != 5000 || !second.broken {
 		t.Errorf("got %d and %d bytes", len(first.body), len(second.body))
@@ -97,7 +97,7 @@ func TestCutEveryCountsAcrossRequests(t *testing.T) {
 
 // Go's own client sends Authorization on to another port of the same host.
 func TestTheCDNRecordsLeakedTokens(t *testing.T) {
-	proxy := start(t, faultproxy.Options{Redirect: true, Auth: &faultproxy.Auth{User: "u", Password: "p", AnonymousPull: true}})
+	proxy := start(t, blob, faultproxy.Options{Redirect: true, Auth: &faultproxy.Auth{User: "u", Password: "p", AnonymousPull: true}})
 	var grant struct{ Token string }
 	if err := json.Unmarshal([]byte(get(proxy, "/token?scope=repository:some/repo:pull", nil).body), &grant); err != nil {
 		t.Fatal(err)
@@ -113,6 +113,16 @@ func TestTheCDNRecordsLeakedTokens(t *testing.T) {
 	proxy.Expire()
 	if expired := get(proxy, blobPath, header); otherRepository.status != http.StatusUnauthorized || expired.status != http.StatusUnauthorized {
 		t.Errorf("got %d for another repository and %d for an expired token", otherRepository.status, expired.status)
+	}
+}
+
+func TestJunkLeavesAListOfTagsValid(t *testing.T) {
+	junk := `{"tags":[null,"sha256:` + strings.Repeat("0", 64) + `"`
+	for tags, want := range map[string]string{`["a"]`: junk + `,"a"]}`, `[]`: junk + `]}`, `null`: junk + `]}`} {
+		proxy := start(t, []byte(`{"tags":`+tags+`}`), faultproxy.Options{Quirks: faultproxy.Quirks{JunkTags: true}})
+		if got := get(proxy, "/v2/some/repo/tags/list", nil); got.body != want {
+			t.Errorf("%s became %s, want %s", tags, got.body, want)
+		}
 	}
 }
 

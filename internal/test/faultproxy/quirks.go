@@ -80,8 +80,14 @@ func (x *exchange) distort(resp *http.Response) {
 	case quirks.ForbidMissing && resp.StatusCode == http.StatusNotFound && (x.route.kind == "manifests" || x.route.kind == "blobs"):
 		resp.StatusCode = http.StatusForbidden
 	case quirks.JunkTags && resp.StatusCode == http.StatusOK && x.route.kind == "tags":
-		body, _ := io.ReadAll(resp.Body) // the client refuses what is cut short
-		body = bytes.Replace(body, []byte(`"tags":[`), []byte(`"tags":[null,"sha256:`+strings.Repeat("0", 64)+`",`), 1)
+		var list struct {
+			Tags []any `json:"tags"`
+		}
+		if err := json.NewDecoder(resp.Body).Decode(&list); err != nil {
+			resp.StatusCode = http.StatusBadGateway
+		}
+		list.Tags = append([]any{nil, "sha256:" + strings.Repeat("0", 64)}, list.Tags...)
+		body, _ := json.Marshal(list) // what was decoded can be encoded
 		resp.Body, resp.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 		resp.Header.Set("Content-Length", strconv.Itoa(len(body)))
 	}
