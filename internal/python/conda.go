@@ -3,12 +3,14 @@ package python
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,16 +32,9 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
 	}
 	var updates []change.Change
 	for _, prefix := range s.condaPrefixes {
-		dir := changes.resolveDir(path.Join(prefix, "conda-meta"))
-		entries, err := s.FS.ReadDir(dir)
-		if unlessAbsent(err) != nil {
+		names, err := s.condaRecords(changes.resolveDir(path.Join(prefix, "conda-meta")))
+		if err != nil {
 			return nil, err
-		}
-		var names []string
-		for _, e := range entries {
-			if path.Ext(e.Name()) == ".json" {
-				names = append(names, path.Join(dir, e.Name()))
-			}
 		}
 		editor := condaEditor{prefix: prefix, changes: changes, gaining: addedIn[prefix]}
 		updated, err := rewriteEach(names, editor.rewrite)
@@ -49,6 +44,28 @@ func (s *Survey) updateCondaMeta(changes *changeSet) ([]change.Change, error) {
 		updates = append(updates, updated...)
 	}
 	return uniqueByPath(updates), nil
+}
+
+// condaRecords lists a conda-meta directory. The largest record decides when all are done, so it comes first.
+func (s *Survey) condaRecords(dir string) (names []string, _ error) {
+	entries, err := s.FS.ReadDir(dir)
+	if unlessAbsent(err) != nil {
+		return nil, err
+	}
+	sizes := map[string]int64{}
+	for _, e := range entries {
+		name := path.Join(dir, e.Name())
+		if path.Ext(name) != ".json" {
+			continue
+		}
+		if info, err := fs.Stat(s.FS, name); unlessAbsent(err) != nil {
+			return nil, err
+		} else if err == nil && info.Mode().IsRegular() {
+			names, sizes[name] = append(names, name), info.Size()
+		}
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(sizes[b], sizes[a]) })
+	return names, nil
 }
 
 // A condaEditor edits the records of one prefix in place, so that all else in
@@ -78,11 +95,7 @@ var recordReaders = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 
 
 // isConcerned is a quick test that spares holding and parsing megabytes of other packages' records.
 func (c *condaEditor) isConcerned(name string) (bool, error) {
-	fsys := c.changes.survey.FS
-	if info, err := fs.Stat(fsys, name); err != nil || !info.Mode().IsRegular() {
-		return false, unlessAbsent(err)
-	}
-	file, err := fsys.Open(name)
+	file, err := c.changes.survey.FS.Open(name)
 	if err != nil {
 		return false, err
 	}
