@@ -6,12 +6,13 @@ import (
 	"runtime/debug"
 )
 
-// delayFirstCollection lets the heap reach 64 MB, not 4, before the garbage collector first
-// runs. On a known image the collections on the way there took a tenth of the time.
-func delayFirstCollection() {
+// startHeap fits the heap to a run that may be over in a tenth of a second. The garbage collector
+// first runs at 64 MB, not 4: on a known image the collections on the way there took a tenth of the time.
+func startHeap() {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
 	usual := debug.SetGCPercent(1600)
+	preferHugePages(56 << 20)
 	runtime.AddCleanup(new([32]byte), func(percent int) { debug.SetGCPercent(percent) }, usual)
 }
