@@ -17,7 +17,7 @@ import (
 // Scanner keeps it for as long as it lives.
 func (s *Scanner) ScanAhead(ctx context.Context, r io.Reader, size int64, origin string) error {
 	open := func() (io.ReadCloser, error) { return io.NopCloser(r), nil }
-	blob := blobtar.Source{Open: open, Digest: v1.Hash{Algorithm: "sha256"}, Size: size, Found: new(v1.Hash)}
+	blob := blobtar.Source{Open: open, Digest: v1.Hash{Algorithm: "sha256"}, Size: size, Found: new(v1.Hash), Alone: true}
 	d := s.cache.draft()
 	defer d.abandon()
 	scanned, err := scanBlob(ctx, blob, origin, selection{}, d.Spool, &s.keptAhead)
