@@ -25,7 +25,6 @@ type feed struct {
 	mu      sync.Mutex
 	current *feedBody
 	source  io.ReadCloser // of current, once it is read
-	used    bool
 	err     error
 }
 
@@ -36,10 +35,10 @@ func (f *feed) body() io.ReadCloser {
 	return io.NopCloser(body)
 }
 
-// finish ends the last body, and reports whether any was read and how the source failed.
-func (f *feed) finish() (used bool, err error) {
+// finish ends the last body, and returns how the source failed.
+func (f *feed) finish() error {
 	f.replace(nil)
-	return f.used, f.err // without the lock: only a current body changes them, and there is none
+	return f.err // without the lock: only a current body changes it, and there is none
 }
 
 func (f *feed) replace(body *feedBody) {
@@ -63,7 +62,7 @@ func (f *feed) sourceFor(body *feedBody) (io.Reader, error) {
 			f.err = err
 			return nil, err
 		}
-		f.source, f.used = source, true
+		f.source = source
 	}
 	return f.source, nil
 }

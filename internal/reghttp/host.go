@@ -24,6 +24,7 @@ type host struct {
 	name         string
 	origin       lazy[url.URL]
 	challenge    atomic.Pointer[transport.Challenge] // from its latest 401; nil if there was none
+	noExpect     atomic.Bool                         // it has refused or ignored Expect: 100-continue
 	repositories table[string, *Repository]          // by scope
 	sessions     table[string, *session]             // by scopes
 	logins       table[authn.AuthConfig, *login]

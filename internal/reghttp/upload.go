@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -57,12 +59,11 @@ type upload struct {
 	fits      bool // a request of that size has been accepted
 	cuts      int  // how many of that size have been lost
 	wholeOnly bool // the registry takes no request that starts in the middle of the blob
-	noExpect  bool // a proxy has refused the Expect header
 
 	address  *url.URL // of the session; nil while there is none
 	offset   int64    // what the registry has
 	furthest int64    // the highest offset so far, in any session
-	unsure   bool     // bytes were sent beyond offset, and not acknowledged
+	unsure   bool     // a request with bytes beyond offset has failed, and some may have arrived
 	doubtful bool     // the registry has accepted a chunk without counting it
 	finished bool     // the last request was sent, and may have worked
 }
@@ -111,11 +112,14 @@ func (u *upload) transfer(ctx context.Context) error {
 }
 
 func (u *upload) patch(ctx context.Context, length int64) error {
-	// With Expect, an expired token or a rate limit is met before the stream is used up.
+	// With Expect, a server can refuse an expired token before the stream is used up.
+	// It has to close the connection for that, as Go's does, or net/http sends the body all the same.
 	header := http.Header{}
-	if !u.noExpect {
+	if !u.repo.host.noExpect.Load() {
 		header.Set("Expect", "100-continue")
 	}
+	var continued atomic.Bool
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{Got100Continue: func() { continued.Store(true) }})
 	if length < u.desc.Size {
 		header.Set("Content-Range", fmt.Sprintf("%d-%d", u.offset, u.offset+length-1))
 	}
@@ -124,6 +128,9 @@ func (u *upload) patch(ctx context.Context, length int64) error {
 	header, err := u.send(ctx, request{method: http.MethodPatch, url: u.address, header: header, want: want, extra: timeToMove(length)}, length)
 	if err != nil {
 		return err
+	}
+	if !continued.Load() {
+		u.repo.host.noExpect.Store(true) // or each request would wait a second in vain
 	}
 	// ECR answers so to a chunk that it has dropped, but zot to one that it has kept. The last request tells.
 	u.doubtful = u.doubtful || u.offset > 0 && heldBytes(header) < u.offset+length
@@ -140,9 +147,11 @@ func (u *upload) send(ctx context.Context, req request, length int64) (http.Head
 		req.header.Set("Content-Type", "application/octet-stream")
 	}
 	resp, err := u.repo.send(ctx, req)
-	used, sourceErr := feed.finish()
+	sourceErr := feed.finish()
 	if err != nil {
-		u.unsure = u.unsure || used
+		// A refusal before the first byte counts too, since a proxy may go by Content-Length.
+		// An expired token and a rate limit say nothing of the size.
+		u.unsure = u.unsure || length > 0 && !hasStatus(err, http.StatusUnauthorized) && !hasStatus(err, http.StatusTooManyRequests)
 		if sourceErr != nil {
 			return nil, &sourceError{sourceErr}
 		}
@@ -211,8 +220,8 @@ func (u *upload) judge(ctx context.Context, err error) error {
 		u.sendWhole()
 	case answer.code == transport.DigestInvalidErrorCode:
 		err, tries = fmt.Errorf("the bytes do not match their digest: %w", answer), triesCorrupt
-	case answer.status == http.StatusExpectationFailed && !u.noExpect: // RFC 9110, section 10.1.1
-		u.noExpect = true
+	case answer.status == http.StatusExpectationFailed: // RFC 9110, section 10.1.1
+		u.repo.host.noExpect.Store(true)
 	case answer.status == http.StatusRequestEntityTooLarge:
 		if !u.canShrink() {
 			return err
