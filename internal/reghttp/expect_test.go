@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
 	"sync"
 	"testing"
 	"time"
@@ -85,29 +84,14 @@ func TestARateLimitIsNoReasonForChunks(t *testing.T) {
 	}
 }
 
-// ignoringExpect serves as a proxy does that never answers 100 Continue.
-func ignoringExpect(next http.Handler) http.HandlerFunc {
-	return func(rw http.ResponseWriter, r *http.Request) {
-		conn, wire, err := http.NewResponseController(rw).Hijack()
-		if err != nil {
-			panic(err)
-		}
-		defer conn.Close()
-		r.Body = io.NopCloser(io.LimitReader(wire, r.ContentLength))
-		recorder := httptest.NewRecorder()
-		next.ServeHTTP(recorder, r)
-		_ = recorder.Result().Write(conn)
-	}
-}
-
 func TestOnlyAHostThatAnswersExpectIsAskedAgain(t *testing.T) {
-	for want, handler := range map[string]http.HandlerFunc{
-		`["100-continue" "100-continue"]`: new(uploadServer).ServeHTTP,
-		`["100-continue" ""]`:             ignoringExpect(new(uploadServer)),
+	for want, start := range map[string]func(*world, http.HandlerFunc) *Repository{
+		`["100-continue" "100-continue"]`: (*world).registry,
+		`["100-continue" ""]`:             (*world).registryInMemory,
 	} {
 		t.Run(want, func(t *testing.T) {
 			w, blob := newWorld(t), noise(2<<20)
-			repo := w.registry(handler)
+			repo := start(w, new(uploadServer).ServeHTTP)
 			for range 2 {
 				w.want(repo.PutBlob(t.Context(), describeBlob(blob), opener(blob)), "")
 			}

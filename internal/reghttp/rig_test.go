@@ -1,6 +1,7 @@
 package reghttp
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/tls"
@@ -40,12 +41,16 @@ func newWorld(t *testing.T) *world {
 	return &world{t: t, servers: map[string]string{}, creds: authn.AuthConfig{Username: "ci", Password: secret}}
 }
 
+func (w *world) see(r *http.Request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.seen = append(w.seen, r.Clone(r.Context()))
+}
+
 // serve puts a handler at SCHEME://HOST:PORT.
 func (w *world) serve(address string, handler http.HandlerFunc) {
 	s := httptest.NewUnstartedServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		w.mu.Lock()
-		w.seen = append(w.seen, r.Clone(r.Context()))
-		w.mu.Unlock()
+		w.see(r)
 		handler(rw, r)
 	}))
 	s.Config.ErrorLog = log.New(io.Discard, "", 0)
@@ -67,6 +72,33 @@ func (w *world) registry(handler http.HandlerFunc) *Repository {
 		}
 	})
 	return w.repository("registry.example")
+}
+
+// registryInMemory serves http://registry.example without sockets, so that a test may run on
+// the clock of synctest. Like some proxies, it never answers 100 Continue.
+func (w *world) registryInMemory(handler http.HandlerFunc) *Repository {
+	var serving sync.WaitGroup
+	w.t.Cleanup(serving.Wait)
+	w.insecure = true
+	repo := w.repository("registry.example")
+	repo.host.wire.dial = func(_ context.Context, _, address string) (net.Conn, error) {
+		if address != "registry.example:80" {
+			return nil, &net.OpError{Op: "dial", Err: errors.New("connection refused")}
+		}
+		client, conn := net.Pipe()
+		serving.Go(func() {
+			defer conn.Close()
+			if r, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+				recorder := httptest.NewRecorder()
+				if w.see(r); r.URL.Path != "/v2/" {
+					handler(recorder, r)
+				}
+				_ = recorder.Result().Write(conn) // the client may have gone
+			}
+		})
+		return client, nil
+	}
+	return repo
 }
 
 func (w *world) Credentials(context.Context, name.Repository, bool) (authn.AuthConfig, error) {

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 )
 
@@ -136,17 +137,20 @@ func opener(blob []byte) func(int64) (io.ReadCloser, error) {
 }
 
 func TestABufferingProxyGetsTimeToPassAnUploadOn(t *testing.T) {
-	const timeout = 500 * time.Millisecond
-	w, blob, server := newWorld(t), noise(30e6), new(uploadServer)
-	repo := w.registry(func(rw http.ResponseWriter, r *http.Request) {
-		if server.ServeHTTP(rw, r); r.Method == http.MethodPatch {
-			time.Sleep(timeout * 9 / 4) // past the usual wait, and before the answer is flushed
-		}
-	})
-	repo.host.wire.opts.StallTimeout = timeout
-	w.want(repo.PutBlob(t.Context(), describeBlob(blob), opener(blob)), "")
-	if n := len(w.requests("GET registry.example/upload")); n > 0 {
-		t.Errorf("the upload was broken off %d times", n)
+	blob := noise(2e6)
+	for silence, wantBreaks := range map[time.Duration]int{60*time.Second + 99*time.Millisecond: 0, 60*time.Second + 101*time.Millisecond: 1} {
+		synctest.Test(t, func(t *testing.T) {
+			w, server := &world{t: t}, new(uploadServer)
+			repo := w.registryInMemory(func(rw http.ResponseWriter, r *http.Request) {
+				if server.ServeHTTP(rw, r); r.Method == http.MethodPatch {
+					time.Sleep(silence)
+				}
+			})
+			w.want(repo.PutBlob(t.Context(), describeBlob(blob), opener(blob)), "")
+			if n := len(w.requests("GET registry.example/upload")); n != wantBreaks {
+				t.Errorf("with a silence of %s the upload was broken off %d times", silence, n)
+			}
+		})
 	}
 }
 
