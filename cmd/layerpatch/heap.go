@@ -6,8 +6,8 @@ import (
 	"runtime/debug"
 )
 
-// startHeap fits the heap to a run that may be over in a tenth of a second. The garbage collector
-// first runs at 64 MB, not 4: on a known image the collections on the way there took a tenth of the time.
+// startHeap fits the heap to a run that may be over in a tenth of a second. The heap may then reach
+// 64 MB, not 4, before it is collected: on a known image the collections on the way there took a tenth of the time.
 func startHeap() {
 	if os.Getenv("GOGC") != "" {
 		return

@@ -136,6 +136,7 @@ func opener(blob []byte) func(int64) (io.ReadCloser, error) {
 	return func(offset int64) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(blob[offset:])), nil }
 }
 
+// The answer may take twice the default stall timeout of 30 s, and 100 ms for these 2 MB.
 func TestABufferingProxyGetsTimeToPassAnUploadOn(t *testing.T) {
 	blob := noise(2e6)
 	for silence, wantBreaks := range map[time.Duration]int{60*time.Second + 99*time.Millisecond: 0, 60*time.Second + 101*time.Millisecond: 1} {
